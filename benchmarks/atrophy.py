@@ -12,7 +12,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from benchmarks.deformations import swelling
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.datasets.inputs import read_donors
@@ -24,6 +23,7 @@ from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.fusion import Fusion
+from bids_lesionsim.segmenters.fusion.ageing import swelling
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
 from bids_lesionsim.simulation.graft import Graft, graft, place_lesions

@@ -1,32 +1,15 @@
-"""Known changes of anatomy: a structure that shrinks, and ventricles that grow."""
+"""Larger ventricles and nothing else: a simpler old brain than those that `fusion` learns from."""
 
 import numpy as np
-from scipy import fft
 
 from bids_lesionsim.anatomy.structures import CEREBRAL_WHITE_MATTER, LATERAL_VENTRICLES
 from bids_lesionsim.imaging.filters import gaussian
-from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.registration.transforms import Linear, Warp
+from bids_lesionsim.segmenters.fusion.ageing import swelling
 
 _THIRD_VENTRICLE = 14
 _GROWTH_STEPS = 8
-
-
-def swelling(growth: Array, grid: Grid) -> Warp:
-    """A warp whose `pull` changes each voxel's volume by the small fraction `growth`.
-
-    It is the gradient of a potential, so tissue elsewhere gives way and keeps its volume.
-    """
-    frequencies = [fft.fftfreq(grid.shape[0]), fft.fftfreq(grid.shape[1])]
-    waves = np.ix_(
-        *(np.float32(2 * np.pi * f) for f in (*frequencies, fft.rfftfreq(grid.shape[2])))
-    )
-    squared = sum(wave**2 for wave in waves) + np.float32(1e-12)
-    potential = fft.rfftn(gaussian(growth, 0.6)) / squared
-    voxels = np.stack([fft.irfftn(1j * wave * potential, grid.shape) for wave in waves])
-    displacement_mm = np.einsum("ab,b...->a...", np.float32(grid.affine[:3, :3]), voxels)
-    return Warp(Linear(np.eye(4)), displacement_mm, grid)
 
 
 def enlarge_ventricles(t1w: Image, labels: Labels, factor: float) -> tuple[Image, Labels]:

@@ -10,7 +10,8 @@ class Workspace:
     """`scratch` is the task's own empty folder, removed afterwards; `log` is kept.
 
     `cache` is shared between tasks and runs: lock what you build there, and never put anything
-    of a host in it. Built-in results do not depend on `threads`.
+    of a host in it. Built-in results do not depend on `threads`. Work that every task waits
+    for may also take the `other_cores` of the run.
     """
 
     scratch: Path
@@ -18,6 +19,7 @@ class Workspace:
     log: Path
     threads: int = 1
     time_limit_s: float | None = None
+    other_cores: int = 0
 
     def log_error(self, error: Exception) -> str:
         """Keep an unexpected error's traceback, and return a message that points to it."""

@@ -13,7 +13,6 @@ from bids_lesionsim.registration import cells as kernels
 from bids_lesionsim.registration.transforms import Linear, Warp
 from bids_lesionsim.registration.working import WorkingScan
 
-_WINDOW_SIGMA_CELLS = 0.7
 _LEAST_VOLUME_RATIO = 0.03
 
 
@@ -22,6 +21,7 @@ class Stage:
     """One level of a pyramid. Widths are in cells, so they double from level to level.
 
     `fluid_sigma` smooths each step, and `elastic_sigma` all that the stage has changed so far.
+    `window_sigma` is the reach of the local correlation.
     `brightness_weight` lets plain brightness pull too, which reaches edges that lie too far apart
     for correlation to see both: those of large ventricles. Values above `ceiling` count as equal.
     """
@@ -32,6 +32,7 @@ class Stage:
     fluid_sigma: float = 1.0
     elastic_sigma: float = 0.45
     gain: float = 1.6
+    window_sigma: float = 0.7
 
 
 def fit_nonrigid(
@@ -74,7 +75,7 @@ def refine(
     for _ in range(stage.steps):
         kernels.warp_cells(moving.image.data, matrix, field, cells, warped)
         kernels.cell_moments(image, warped, cells, trust, moments)
-        windows = gaussian(moments, _WINDOW_SIGMA_CELLS)
+        windows = gaussian(moments, stage.window_sigma)
         kernels.cell_forces(image, warped, cells, trust, windows, brightness, ceiling, forces)
         kernels.advance(field, gaussian(forces, stage.fluid_sigma), cells, gain, change)
         change = gaussian(change, stage.elastic_sigma)

@@ -114,7 +114,7 @@ class Runner:
         scratch.mkdir(parents=True)
         log.parent.mkdir(parents=True, exist_ok=True)
         log.unlink(missing_ok=True)
-        limits = resources.threads, resources.time_limit_s
+        limits = resources.threads, resources.time_limit_s, resources.nprocs - resources.threads
         workspace = Workspace(scratch, resources.cache, log, *limits)
         try:
             return task.work(workspace)

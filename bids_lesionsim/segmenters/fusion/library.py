@@ -4,8 +4,7 @@ Every atlas is registered to one fixed template. A scan then needs a single regi
 scratch, and leaving a person's atlases out leaks nothing of them.
 """
 
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,17 +25,14 @@ from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.shading import shading_of
 from bids_lesionsim.imaging.volume import Image, Labels, Mask, Volume
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.registration import builtin
 from bids_lesionsim.registration.affine import fit_affine
 from bids_lesionsim.registration.nonrigid import fit_nonrigid
 from bids_lesionsim.registration.protocol import Registrand
 from bids_lesionsim.registration.transforms import Linear, Warp
 from bids_lesionsim.registration.working import WorkingScan, working_scan, working_spacing_mm
+from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
 
 V = TypeVar("V", bound=Volume)
-Arrays = dict[str, Array]
-
-ALGORITHM = 1
 
 # Steps of brightness from 0 to that of white matter, where a byte holds it.
 _LEVELS = 200
@@ -78,12 +74,10 @@ class Library:
     atlases: tuple[PreparedAtlas, ...]
 
 
-def versions() -> dict[str, str]:
-    return {
-        "fusion": str(ALGORITHM),
-        "brain mask": str(brain.ALGORITHM),
-        **builtin.BuiltinRegistration().versions(),
-    }
+def atlas_key(atlas: Atlas) -> list[object]:
+    """All that a prepared atlas depends on."""
+    files = filter(None, (atlas.t1w, atlas.labels.path, atlas.brain_mask))
+    return [sorted(atlas.labels.scheme.items()), *map(store.file_fingerprint, files)]
 
 
 def open_library(atlases: Sequence[Atlas], cache: Path, pool: Executor) -> Library:
@@ -91,12 +85,11 @@ def open_library(atlases: Sequence[Atlas], cache: Path, pool: Executor) -> Libra
     if not atlases:
         raise MissingInputError("`fusion` and `+fill` need atlases. Give them with --atlas-dir.")
     spacing_mm = min(working_spacing_mm(read_header(atlas.t1w).grid) for atlas in atlases)
-    template = _unpack(_cached(cache, ["template", spacing_mm], lambda: _template(spacing_mm)))
+    template = _unpack(cached(cache, ["template", spacing_mm], lambda: _template(spacing_mm)))
 
     def load(atlas: Atlas) -> Arrays:
-        files = filter(None, (atlas.t1w, atlas.labels.path, atlas.brain_mask))
-        key = [spacing_mm, sorted(atlas.labels.scheme.items()), *map(store.file_fingerprint, files)]
-        return _cached(cache, key, lambda: _prepare(atlas, template, spacing_mm))
+        key = [spacing_mm, *atlas_key(atlas)]
+        return cached(cache, key, lambda: _prepare(atlas, template, spacing_mm))
 
     loaded = list(pool.map(load, atlases))
 
@@ -180,22 +173,3 @@ def _unpack(arrays: Arrays) -> WorkingScan:
     return WorkingScan.trusted(
         Image(arrays["image"], Grid(arrays["image"].shape, arrays["affine"]))
     )
-
-
-def _cached(cache: Path, key: Sequence[object], build: Callable[[], Arrays]) -> Arrays:
-    """The arrays are mapped into memory, so that threads and jobs share one copy."""
-    folder = cache / "fusion" / store.fingerprint([versions(), *key])
-    index = folder / "arrays.json"
-    if not index.exists():
-        with store.locked(folder / "lock"):
-            if not index.exists():
-                arrays = build()
-                for name, array in arrays.items():
-                    np.save(content := io.BytesIO(), array)
-                    store.write_bytes(folder / f"{name}.npy", content.getvalue())
-                store.write_json(index, list(arrays))
-    # Copy-on-write, as numba would compile every kernel again for read-only arrays.
-    return {
-        name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c"))
-        for name in store.read_json(index)
-    }

@@ -1,6 +1,7 @@
-"""Turns overlaid atlases into labels."""
+"""The overlaid atlases vote, and the winners become labels."""
 
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.segmenters.fusion.alignment import Overlay
 from bids_lesionsim.segmenters.fusion.weights import joint_weights
 
-_VALUES = np.array([0, *STRUCTURE_VALUES], np.uint8)
-_COLUMN = np.zeros(256, np.uint8)
-_COLUMN[_VALUES] = range(len(_VALUES))
+# The column of each label value in a table of votes. The first is the background's.
+COLUMN = np.zeros(256, np.uint8)
+COLUMN[list(STRUCTURE_VALUES)] = 1 + np.arange(len(STRUCTURE_VALUES))
+_COLUMNS = 1 + len(STRUCTURE_VALUES)
 
 _NEIGHBOUR_SIGMA_MM = 0.7
 _BRIGHTNESS_TOLERANCE = 0.05
@@ -23,7 +25,16 @@ _LARGEST_OFFSET, _OFFSET_SIGMA_CELLS = 0.12, 1.5
 _NOT_FLUID = (0.3, 0.5)
 
 
-def vote(scan: Image, atlases: Overlay, onto: Grid, pool: Executor) -> Labels:
+@dataclass(frozen=True)
+class Votes:
+    """A row of `shares` for each of `voxels`: those that any atlas gives to a structure."""
+
+    grid: Grid
+    voxels: Array
+    shares: Array
+
+
+def vote(scan: Image, atlases: Overlay, pool: Executor) -> Votes:
     lowest, highest = atlases.labels.min(axis=0), atlases.labels.max(axis=0)
     candidates = np.pad(highest[1:-1, 1:-1, 1:-1] > 0, 1)
     voxels = np.ascontiguousarray(np.argwhere(candidates))
@@ -40,7 +51,7 @@ def vote(scan: Image, atlases: Overlay, onto: Grid, pool: Executor) -> Labels:
     votes = np.maximum(votes, 1e-9)
     # A small ventricle, stretched over a large one, drags the structures beside it into the fluid.
     votes[:, 1:] *= ramp(scan.data[candidates, None], *_NOT_FLUID)
-    return _winners(scan.grid, voxels, votes / votes.sum(axis=1, keepdims=True), onto)
+    return Votes(scan.grid, voxels, votes / votes.sum(axis=1, keepdims=True))
 
 
 @kernel
@@ -54,7 +65,7 @@ def _ballot(
     nearness: Array,
 ) -> Array:
     """One atlas's votes. Its nearest 27 voxels all vote, the more the nearer and the more alike."""
-    votes = np.zeros((len(voxels), len(_VALUES)), np.float32)
+    votes = np.zeros((len(voxels), _COLUMNS), np.float32)
     for n in range(len(voxels)):
         i, j, k = voxels[n, 0], voxels[n, 1], voxels[n, 2]
         weight = weights[i // 2, j // 2, k // 2]
@@ -65,22 +76,22 @@ def _ballot(
                     at = np.uintp(i + a), np.uintp(j + b), np.uintp(k + c)
                     miss = (wanted - image[at]) * np.float32(1 / _BRIGHTNESS_TOLERANCE)
                     say = weight * nearness[a * a + b * b + c * c] / (np.float32(1) + miss * miss)
-                    votes[n, _COLUMN[labels[at]]] += say
+                    votes[n, COLUMN[labels[at]]] += say
     return votes
 
 
-def _winners(grid: Grid, voxels: Array, shares: Array, scan_grid: Grid) -> Labels:
+def winners(votes: Votes, scan_grid: Grid) -> Labels:
     """Shares of the vote are interpolated, not labels, so any grid gets smooth outlines."""
-    reach = covering_box(scan_grid, grid)
+    reach = covering_box(scan_grid, votes.grid)
     onto = scan_grid.crop(reach)
     labels = np.zeros(onto.shape, np.uint8)
     best, claimed = np.zeros(onto.shape, np.float32), np.zeros(onto.shape, np.float32)
-    for value, column in zip(STRUCTURE_VALUES, shares.T[1:], strict=True):
-        likely = voxels[column > 0.01]
+    for value, column in zip(STRUCTURE_VALUES, votes.shares.T[1:], strict=True):
+        likely = votes.voxels[column > 0.01]
         if not len(likely):
             continue
         first, last = likely.min(axis=0) - 1, likely.max(axis=0) + 1
-        part = grid.crop(box_between(first, last + 1))
+        part = votes.grid.crop(box_between(first, last + 1))
         share = Image(np.zeros(part.shape), part)
         share.data[tuple((likely - first).T)] = column[column > 0.01]
         box = covering_box(onto, share.grid)

@@ -1,0 +1,126 @@
+"""Corrective learning (Wang et al., 2011): a network amends the votes where they are divided.
+
+It works on kinds of structure, whatever the side, and sees the right side mirrored, so that both
+sides teach it the same things.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from bids_lesionsim.imaging.compiled import kernel
+from bids_lesionsim.imaging.filters import gaussian
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.segmenters.fusion.poll import Poll
+from bids_lesionsim.segmenters.fusion.voting import Votes
+from bids_lesionsim.segmenters.network import Network
+
+# The kind of each column of votes: the background, seven pairs, and the brainstem.
+KIND = (np.arange(16) + 1) // 2
+KINDS = 9
+
+_UNDISPUTED = 0.985
+_LEAST_SHARE = 0.003
+# A network learns its few teachers' quirks too, so the votes keep part of their say.
+_BELIEF = 0.6
+
+_CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
+_SHELL = _CUBE[_CUBE.any(axis=1)]
+_MID_TISSUE = 0.8
+_MID_STRUCTURES_MM = (18, -15, -8)
+
+
+@dataclass(frozen=True)
+class Disputes:
+    """The `rows` of a poll's votes that are divided, their kinds' shares, and their sides."""
+
+    rows: Array
+    shares: Array
+    template_mm: Array
+
+    @classmethod
+    def of(cls, poll: Poll) -> "Disputes":
+        votes = poll.votes
+        shares = _by_kind(votes.shares)
+        rows = np.flatnonzero(shares.max(axis=1) < _UNDISPUTED)
+        places_mm = votes.grid.to_world(votes.voxels[rows])
+        return cls(rows, shares[rows], poll.site.to_template.map_points(places_mm))
+
+    def some(self, chosen: Array) -> "Disputes":
+        return Disputes(self.rows[chosen], self.shares[chosen], self.template_mm[chosen])
+
+    @property
+    def log_shares(self) -> Array:
+        return np.log(self.shares + _LEAST_SHARE)
+
+    @property
+    def favourites(self) -> Array:
+        """The likeliest kind of structure at each voxel, whether or not it beats the background."""
+        return 1 + self.shares[:, 1:].argmax(axis=1)
+
+    @property
+    def on_left(self) -> Array:
+        return self.template_mm[:, 0] < 0
+
+
+def corrected(poll: Poll, network: Network) -> Votes:
+    disputes = Disputes.of(poll)
+    kinds = softmax(disputes.log_shares + _BELIEF * network.answer(cues(poll, disputes)), axis=1)
+    # The votes divide a pair's share between its sides; where neither has any, the midline does.
+    sides = poll.votes.shares[disputes.rows] + np.float32(1e-9)
+    sides[:, 1:-1:2] += 1e-4 * disputes.on_left[:, None]
+    sides[:, 2:-1:2] += 1e-4 * ~disputes.on_left[:, None]
+    shares = poll.votes.shares.copy()
+    shares[disputes.rows] = sides * (kinds / _by_kind(sides))[:, KIND]
+    return replace(poll.votes, shares=shares)
+
+
+def cues(poll: Poll, disputes: Disputes) -> Array:
+    """What the network is told of each disputed voxel, scaled to vary by about 1.
+
+    It is not told how far the template was stretched, or it would learn to undo real atrophy.
+    """
+    votes, favourites = poll.votes, disputes.favourites
+    voxels, sides = votes.voxels[disputes.rows], np.where(disputes.on_left, 1, -1)
+
+    def around(volume: Array, offsets: Array) -> Array:
+        return _gather(volume[None], np.zeros_like(sides), voxels, sides, offsets)
+
+    brightness = 6 * (poll.seen - _MID_TISSUE)
+    shares = np.zeros((KINDS, *votes.grid.shape), np.float32)
+    shares[:, *votes.voxels.T] = _by_kind(votes.shares).T
+    place_mm = disputes.template_mm.copy()
+    place_mm[:, 0] *= -sides
+    columns = [
+        around(brightness, _CUBE),
+        around(gaussian(brightness, 0.9), 2 * _SHELL),
+        around(10 * (poll.seen - poll.expected), _CUBE),
+        disputes.log_shares / 2 + 2.3,
+        3 * disputes.shares,
+        2 * (favourites[:, None] == np.arange(1, KINDS)),
+        2 * _gather(shares, favourites, voxels, sides, _SHELL) - 1,
+        (place_mm - _MID_STRUCTURES_MM) / 12,
+        # People who label scans do not draw the two sides quite alike.
+        sides[:, None] / 2,
+    ]
+    return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def _by_kind(shares: Array) -> Array:
+    return np.add.reduceat(shares, np.searchsorted(KIND, range(KINDS)), axis=1)
+
+
+@kernel
+def _gather(volumes: Array, which: Array, voxels: Array, sides: Array, offsets: Array) -> Array:
+    """For each voxel, the values of one of `volumes` at offsets whose x is times its side."""
+    _, nx, ny, nz = volumes.shape
+    values = np.empty((len(voxels), len(offsets)), np.float32)
+    for n in range(len(voxels)):
+        volume = volumes[which[n]]
+        for m in range(len(offsets)):
+            i = min(max(voxels[n, 0] + sides[n] * offsets[m, 0], 0), nx - 1)
+            j = min(max(voxels[n, 1] + offsets[m, 1], 0), ny - 1)
+            k = min(max(voxels[n, 2] + offsets[m, 2], 0), nz - 1)
+            values[n, m] = volume[np.uintp(i), np.uintp(j), np.uintp(k)]
+    return values

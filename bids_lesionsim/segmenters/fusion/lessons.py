@@ -1,0 +1,106 @@
+"""Teaches the corrector, once for a set of atlases.
+
+In each lesson one atlas, as it is or made old, is segmented by the other people's atlases, and
+its own labels say where their votes went wrong.
+"""
+
+import logging
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from bids_lesionsim import store
+from bids_lesionsim.anatomy.schemes import read_structures
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.header import read_header
+from bids_lesionsim.imaging.resample import resample
+from bids_lesionsim.imaging.volume import Mask
+from bids_lesionsim.model.scans import Atlas
+from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.working import working_scan
+from bids_lesionsim.segmenters.fusion.ageing import aged
+from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
+from bids_lesionsim.segmenters.fusion.correction import KIND, KINDS, Disputes, cues
+from bids_lesionsim.segmenters.fusion.library import atlas_key, open_library
+from bids_lesionsim.segmenters.fusion.poll import take_poll
+from bids_lesionsim.segmenters.fusion.voting import COLUMN
+from bids_lesionsim.segmenters.network import Network, Training
+
+log = logging.getLogger(__name__)
+
+FEWEST_PEOPLE = 8
+_MOST_TEACHERS = 20
+# 0 is an atlas as it is, and 1 about ninety years old.
+_AGES = (0.0, 0.45, 0.9)
+_VOXELS_A_LESSON = 16_000
+_TRAINING = Training(widths=(96, 48, KINDS), steps=6000, batch=512, rate=3e-3, decay=0.5)
+
+# A course takes all of the run's cores, so courses for different sets of atlases take turns.
+_one_course = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A row for each of some disputed voxels."""
+
+    cues: Array
+    log_shares: Array
+    true_kinds: Array
+
+
+def learned_corrector(atlases: Sequence[Atlas], workspace: Workspace) -> Network | None:
+    """None if the atlases are of too few people to learn more than their quirks."""
+    if len({atlas.person for atlas in atlases}) < FEWEST_PEOPLE:
+        return None
+
+    def course() -> Arrays:
+        cores = workspace.threads + workspace.other_cores
+        with _one_course, threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+            log.warning("Learning from %d atlases. It takes minutes, once.", len(atlases))
+            open_library(atlases, workspace.cache, pool)
+            teachers = np.random.default_rng(0).permutation(len(atlases))[:_MOST_TEACHERS]
+            plan = product((atlases[number] for number in teachers), _AGES)
+            lessons = list(pool.map(lambda pair: _lesson(*pair, atlases, workspace), plan))
+            return {str(depth): layer for depth, layer in enumerate(_taught(lessons).layers)}
+
+    key = ["corrector", *([atlas.person, *atlas_key(atlas)] for atlas in atlases)]
+    return Network(tuple(cached(workspace.cache, key, course).values()))
+
+
+def _lesson(teacher: Atlas, age: float, atlases: Sequence[Atlas], workspace: Workspace) -> Lesson:
+    rng = np.random.default_rng(store.derive_seed(0, store.file_fingerprint(teacher.t1w), f"{age}"))
+    others = [atlas for atlas in atlases if atlas.person != teacher.person]
+    with ThreadPoolExecutor(1) as pool:
+        library = open_library(others, workspace.cache, pool)
+        image = open_library([teacher], workspace.cache, pool).atlases[0].scan.image
+        truth = resample(read_structures(teacher.labels, read_header(teacher.t1w).grid), image.grid)
+        if age:
+            image, truth = aged(image, truth, age, rng)
+        brain = Mask(image.data > 0, image.grid)
+        poll = take_poll(working_scan(Registrand(image, brain), library.spacing_mm), library, pool)
+    disputes = Disputes.of(poll)
+    # Small structures count as much in a study as large ones, so their voxels are drawn more often.
+    crowding = np.sqrt(np.bincount(disputes.favourites))[disputes.favourites]
+    disputes = disputes.some(np.argsort(rng.exponential(crowding))[:_VOXELS_A_LESSON])
+    values = resample(truth, poll.votes.grid).data[*poll.votes.voxels[disputes.rows].T]
+    return Lesson(
+        cues(poll, disputes).astype(np.float16), disputes.log_shares, KIND[COLUMN[values]]
+    )
+
+
+def _taught(lessons: Sequence[Lesson]) -> Network:
+    log_shares = np.concatenate([lesson.log_shares for lesson in lessons])
+    right = np.eye(KINDS, dtype=np.float32)[
+        np.concatenate([lesson.true_kinds for lesson in lessons])
+    ]
+    return _TRAINING.fit(
+        np.concatenate([lesson.cues for lesson in lessons]),
+        lambda rows, answers: softmax(log_shares[rows] + answers, axis=1) - right[rows],
+    )
