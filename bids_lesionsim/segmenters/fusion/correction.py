@@ -23,7 +23,7 @@ KINDS = 9
 _UNDISPUTED = 0.985
 _LEAST_SHARE = 0.003
 # A network learns its few teachers' quirks too, so the votes keep part of their say.
-_BELIEF = 0.6
+_BELIEF = 0.65
 
 _CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
 _SHELL = _CUBE[_CUBE.any(axis=1)]

@@ -40,7 +40,7 @@ _MOST_TEACHERS = 20
 # 0 is an atlas as it is, and 1 about ninety years old.
 _AGES = (0.0, 0.45, 0.9)
 _VOXELS_A_LESSON = 16_000
-_TRAINING = Training(widths=(96, 48, KINDS), steps=6000, batch=512, rate=3e-3, decay=0.5)
+_TRAINING = Training(widths=(96, 48, KINDS), steps=3500, batch=2048, rate=6e-3, decay=0.5)
 
 # A course takes all of the run's cores, so courses for different sets of atlases take turns.
 _one_course = threading.Lock()

@@ -17,7 +17,7 @@ from bids_lesionsim.segmenters.fusion.alignment import settled, whole_brain
 from bids_lesionsim.segmenters.fusion.lesions import mended
 from bids_lesionsim.segmenters.fusion.library import PreparedAtlas, open_library
 
-_REACH_MM = 6.0
+REACH_MM = 6.0
 _EACH_ATLAS = Stage(3, 30, gain=2.0)
 _FIT_SIGMA_CELLS = 1.5
 _LEAST_MISFIT = 0.02**2
@@ -34,7 +34,7 @@ def expected_tissue(scan: Registrand, atlases: Sequence[Atlas], workspace: Works
         hidden = Mask(working.trust.data < 1, working.trust.grid)
         if not hidden.data.any():
             raise InputError("The lesion mask lies outside the brain. Check that it fits the scan.")
-        site = settled(whole_brain(working, library).around(hidden, _REACH_MM), library)
+        site = settled(whole_brain(working, library).around(hidden, REACH_MM), library)
         target = mended(site.scan, site.expected(library.mean))
         image, trust = target.image, target.trust.data * site.region
         support = gaussian(trust, _FIT_SIGMA_CELLS) + 1e-4

@@ -1,0 +1,160 @@
+"""Turns what the atlases expect under lesions into what this scan would have shown.
+
+The scan is its own teacher. Its mask is shifted a little, onto tissue that can be seen, and a
+network practises filling that. So it learns the scan's contrast, and how its white matter and
+ventricles' walls differ from the atlases'.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bids_lesionsim.errors import InputError
+from bids_lesionsim.imaging.filters import gaussian, ramp
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.morphology import within
+from bids_lesionsim.imaging.resample import resample
+from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.segmenters.fusion.restoration import REACH_MM
+from bids_lesionsim.segmenters.network import Training
+
+# A lesion's edge fades out beyond its mask, so the rim is a less trusted witness than the rest.
+_RIM_MM, _EDGE_SIGMA_MM = 1.5, 0.7
+# Steps of the blurred mask, from well outside a lesion to its very edge.
+_NEARNESS = (0.0, 0.003, 0.02, 0.07, 0.15, 0.25, 0.4, 1.0)
+_SURROUNDINGS_MM = 4.0
+_CONTRAST_PERCENTILES = (10, 70, 80)
+_SHIFT_MM = 3.0
+_DIRECTIONS = ((1, 1, 1), (-1, -1, -1), (1, -1, -1), (-1, 1, 1), (-1, 1, -1), (1, -1, 1))
+_ENOUGH_PRACTICE_MM3 = 30_000
+_VOXELS_A_STEP = 10
+# Shares of the white matter's brightness.
+_DARKEST_TISSUE, _MID_TISSUE = 0.58, 0.9
+_FILL_RANGE = (0.5, 1.2)
+_ANSWER_UNIT = 0.1
+# Noise cannot be the scan's own, so all of it is error. A little is enough to look like tissue.
+_GRAIN = 0.4
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The lesions and what lies near them, on the scale where white matter is 1."""
+
+    seen: Array
+    expected: Array
+    usable: Array
+    lesions: Mask
+
+
+def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
+    """The values for the lesions' voxels."""
+    box = t1w.grid.box_around(lesions.data, REACH_MM)
+    t1w, brain, lesions = t1w.crop(box), brain.crop(box), lesions.crop(box)
+    around = within(lesions, _SURROUNDINGS_MM).data & ~within(lesions, _RIM_MM).data & brain.data
+    if not around.any():
+        raise InputError("The lesion mask has no brain around it. Check that it fits the scan.")
+    guess = resample(expected, t1w.grid).data
+    (low, level, high), (dark, white, bright) = (
+        np.percentile(values[around], _CONTRAST_PERCENTILES) for values in (guess, t1w.data)
+    )
+    guess = (guess - level) * ((bright - dark) / white / (high - low + 1e-6)) + 1
+    usable = within(lesions, REACH_MM).data & brain.data
+    scene = Scene(np.float32(t1w.data / white), np.float32(guess), usable, lesions)
+    grain = _GRAIN * _grain(t1w, around)[lesions.data]
+    return white * _practised(scene).clip(*_FILL_RANGE) + grain
+
+
+def _practised(scene: Scene) -> Array:
+    exercises, practice_mm3, fading = [], 0.0, _fading(scene)
+    for direction in _DIRECTIONS:
+        exercises.append(_exercise(scene, direction, fading))
+        practice_mm3 += len(exercises[-1][0]) * scene.lesions.grid.voxel_mm3
+        if practice_mm3 > _ENOUGH_PRACTICE_MM3 and len(exercises) > 2:
+            break
+    wanted, cues = (np.concatenate(parts) for parts in zip(*exercises, strict=True))
+    steps = min(len(wanted) // _VOXELS_A_STEP, 1000)
+    training = Training(widths=(32, 16, 1), steps=steps, batch=256, rate=0.01, decay=0.1)
+    # The loss is the absolute error, which a stray vessel or an unmasked lesion hardly sways.
+    network = training.fit(cues, lambda rows, answers: np.sign(answers - wanted[rows, None]))
+    guess, cues = _guess(scene, scene.seen, scene.lesions, scene.lesions.data)
+    return guess + _ANSWER_UNIT * network.answer(cues)[:, 0]
+
+
+def _nearness(mask: Mask) -> Array:
+    return gaussian(mask.data, _EDGE_SIGMA_MM / mask.grid.spacing_mm)
+
+
+def _fading(scene: Scene) -> Callable[[Array], Array]:
+    """From a voxel's nearness to the mask, to how far it has darkened towards the lesions' tone.
+
+    It is measured, since masks are drawn loosely or tightly.
+    """
+    lesions = scene.lesions.data
+    white = scene.usable & ~lesions & (scene.expected > _MID_TISSUE)
+    nearness, miss = _nearness(scene.lesions)[white], (scene.seen - scene.expected)[white]
+    depth = max(1 - float(np.median(scene.seen[lesions])), _ANSWER_UNIT)
+    steps = np.digitize(nearness, _NEARNESS)
+    places, misses = (
+        np.array([np.median(values[steps == step]) for step in np.unique(steps)] or [0])
+        for values in (nearness, miss)
+    )
+    return partial(np.interp, xp=places, fp=((misses[0] - misses) / depth).clip(0, 1), left=0)
+
+
+def _exercise(
+    scene: Scene, direction: tuple[int, int, int], fading: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """The right answers under a shifted mask, and the cues to them."""
+    lesions, seen = scene.lesions, scene.seen
+    shift = np.maximum(np.rint(_SHIFT_MM / lesions.grid.spacing_mm), 1).astype(int) * direction
+    mock = np.roll(lesions.data, shift, (0, 1, 2)) & scene.usable & (seen > _DARKEST_TISSUE)
+    known = mock & ~within(lesions, _RIM_MM).data
+    nearness = _nearness(lesions.with_data(mock & ~lesions.data))
+    edge, faded = nearness > 0, seen.copy()
+    faded[edge] -= fading(nearness[edge]) * (seen[edge] - np.median(seen[lesions.data])).clip(0)
+    guess, cues = _guess(scene, faded, lesions.with_data(lesions.data | mock), known)
+    return (seen[known] - guess) / _ANSWER_UNIT, cues
+
+
+def _guess(scene: Scene, seen: Array, hidden: Mask, where: Array) -> tuple[Array, Array]:
+    """A first guess at some hidden voxels, and a row of cues for each."""
+    places, per_mm = np.flatnonzero(where), 1 / hidden.grid.spacing_mm
+
+    def blurred(data: Array, sigma_mm: float) -> Array:
+        return gaussian(data, sigma_mm * per_mm).take(places)
+
+    def witness(weights: Array, sigma_mm: float, *values: Array) -> list[Array]:
+        """How much of `weights` is near, and the mean of each of `values` there."""
+        support = blurred(weights, sigma_mm)
+        means = (blurred(value * weights, sigma_mm) / (support + 0.02) for value in values)
+        return [3 * support, *(mean / _ANSWER_UNIT for mean in means)]
+
+    near = within(hidden, _RIM_MM).data
+    clear = scene.usable & ~near
+    white = clear * ramp(scene.expected, 0.85, 0.95) * ramp(seen, 0.55, 0.7)
+    fluid = (1 - ramp(seen, 0.35, 0.6)) * ~hidden.data
+    miss, tone = seen - scene.expected, seen - np.float32(_MID_TISSUE)
+    expected = scene.expected.take(places)
+    shading = witness(white, 4.0, miss)
+    cues = [
+        8 * (expected - _MID_TISSUE),
+        8 * (blurred(scene.expected, 1.2) - _MID_TISSUE),
+        *witness(near & ~hidden.data, 0.8, miss, tone),
+        *witness(clear, 1.0, miss, tone),
+        *witness(clear, 2.2, miss, tone),
+        *witness(white, 1.5, miss),
+        *shading,
+        *(8 * blurred(fluid, sigma_mm) for sigma_mm in (0.7, 1.6)),
+    ]
+    return expected + _ANSWER_UNIT * shading[1], np.column_stack(cues)
+
+
+def _grain(t1w: Image, around: Array) -> Array:
+    """Noise as strong as the finest detail of the scan around the lesions."""
+    noise = np.random.default_rng(0).standard_normal(t1w.grid.shape, np.float32)
+    noise = gaussian(noise, 0.5)
+    bright = around & (t1w.data >= np.median(t1w.data[around]))
+    real, made = (np.median(np.abs(v - gaussian(v, 0.6))[bright]) for v in (t1w.data, noise))
+    return noise * real / made
