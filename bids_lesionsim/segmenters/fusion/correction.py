@@ -108,7 +108,7 @@ def cues(poll: Poll, disputes: Disputes) -> Array:
 
 
 def _by_kind(shares: Array) -> Array:
-    return np.add.reduceat(shares, np.searchsorted(KIND, range(KINDS)), axis=1)
+    return np.column_stack([shares[:, 0], shares[:, 1:-1:2] + shares[:, 2:-1:2], shares[:, -1]])
 
 
 @kernel

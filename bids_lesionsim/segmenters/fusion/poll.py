@@ -12,7 +12,7 @@ from bids_lesionsim.segmenters.fusion.lesions import levelled, mended
 from bids_lesionsim.segmenters.fusion.library import Library
 from bids_lesionsim.segmenters.fusion.voting import Votes, vote
 
-_TEMPLATE_REACH_MM, _ATLAS_REACH_MM = 7.0, 4.2
+_TEMPLATE_REACH_MM, _ATLAS_REACH_MM = 6.0, 3.0
 _LEAST_SHARE = 0.15
 
 

@@ -9,6 +9,7 @@ from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian, halve, ramp
 from bids_lesionsim.imaging.grid import Array, Grid, box_between
+from bids_lesionsim.imaging.morphology import neighbourhood
 from bids_lesionsim.imaging.resample import covering_box, resample
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.segmenters.fusion.alignment import Overlay
@@ -19,7 +20,8 @@ COLUMN = np.zeros(256, np.uint8)
 COLUMN[list(STRUCTURE_VALUES)] = 1 + np.arange(len(STRUCTURE_VALUES))
 _COLUMNS = 1 + len(STRUCTURE_VALUES)
 
-_NEIGHBOUR_SIGMA_MM = 0.7
+_NEIGHBOURS = np.argwhere(neighbourhood(18)) - 1
+_NEIGHBOUR_SIGMA_MM = 0.85
 _BRIGHTNESS_TOLERANCE = 0.05
 _LARGEST_OFFSET, _OFFSET_SIGMA_CELLS = 0.12, 1.5
 _NOT_FLUID = (0.3, 0.5)
@@ -39,7 +41,7 @@ def vote(scan: Image, atlases: Overlay, pool: Executor) -> Votes:
     candidates = np.pad(highest[1:-1, 1:-1, 1:-1] > 0, 1)
     voxels = np.ascontiguousarray(np.argwhere(candidates))
     weights = joint_weights(scan.data, atlases.images, halve(lowest != highest) > 0, pool)
-    distances_mm2 = np.arange(4) * scan.grid.spacing_mm[0] ** 2
+    distances_mm2 = (_NEIGHBOURS**2).sum(axis=1) * scan.grid.spacing_mm[0] ** 2
     nearness = np.exp(-0.5 * distances_mm2 / _NEIGHBOUR_SIGMA_MM**2).astype(np.float32)
 
     def ballot(image: Array, labels: Array, weight: Array) -> Array:
@@ -64,19 +66,27 @@ def _ballot(
     offsets: Array,
     nearness: Array,
 ) -> Array:
-    """One atlas's votes. Its nearest 27 voxels all vote, the more the nearer and the more alike."""
+    """One atlas's votes. Its nearest 19 voxels all vote, the more the nearer and the more alike."""
+    _, ny, nz = scan.shape
+    brightness, values = image.reshape(-1), labels.reshape(-1)
+    steps = (_NEIGHBOURS[:, 0] * ny + _NEIGHBOURS[:, 1]) * nz + _NEIGHBOURS[:, 2]
     votes = np.zeros((len(voxels), _COLUMNS), np.float32)
     for n in range(len(voxels)):
         i, j, k = voxels[n, 0], voxels[n, 1], voxels[n, 2]
         weight = weights[i // 2, j // 2, k // 2]
         wanted = scan[i, j, k] - offsets[i // 2, j // 2, k // 2]
-        for a in range(-1, 2):
-            for b in range(-1, 2):
-                for c in range(-1, 2):
-                    at = np.uintp(i + a), np.uintp(j + b), np.uintp(k + c)
-                    miss = (wanted - image[at]) * np.float32(1 / _BRIGHTNESS_TOLERANCE)
-                    say = weight * nearness[a * a + b * b + c * c] / (np.float32(1) + miss * miss)
-                    votes[n, COLUMN[labels[at]]] += say
+        centre = (i * ny + j) * nz + k
+        own, for_own = values[centre], np.float32(0)
+        for m in range(len(_NEIGHBOURS)):
+            at = np.uintp(centre + steps[m])
+            miss = (wanted - brightness[at]) * np.float32(1 / _BRIGHTNESS_TOLERANCE)
+            say = nearness[m] / (np.float32(1) + miss * miss)
+            # Most vote as the centre does, and a register adds those up faster than memory.
+            if values[at] == own:
+                for_own += say
+            else:
+                votes[n, COLUMN[values[at]]] += weight * say
+        votes[n, COLUMN[own]] += weight * for_own
     return votes
 
 

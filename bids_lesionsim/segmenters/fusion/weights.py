@@ -16,13 +16,15 @@ from bids_lesionsim.registration.nonrigid import list_cells
 _PATCH_VOXELS = 6
 _NOISE = 0.02
 _RIDGE = 0.1
-_SMOOTHING_SIGMA_CELLS = 1.0
+_SMOOTHING_SIGMA_CELLS = 1.2
 _BATCHES = 16
 
 
 def joint_weights(scan: Array, images: Array, region: Array, pool: Executor) -> Array:
     """Shape (atlases, *region.shape). They add up to 1, and are even far from `region`."""
-    batches = np.array_split(list_cells(region), _BATCHES)
+    cells = list_cells(region)
+    # Patches overlap and weights are smoothed, so an evenly spread quarter of the cells will do.
+    batches = np.array_split(cells[np.ptp(cells % 2, axis=1) == 0], _BATCHES)
     weights = np.zeros((len(images), *region.shape), np.float32)
     list(pool.map(lambda cells: _weigh(scan, images, cells, weights), batches))
     smooth = gaussian(weights, _SMOOTHING_SIGMA_CELLS)
