@@ -28,8 +28,8 @@ _COARSE = Stage(36, 25, ceiling=0.9, fluid_sigma=1.3, window_sigma=0.55)
 _TOO_STIFF_FOR_LESIONS = Stage(8, 30, ceiling=0.62, fluid_sigma=1.5, elastic_sigma=1.0)
 # Steps are smoothed widely. Else outlines of little contrast, as the pallidum's, drift with noise.
 _SMOOTH = partial(Stage, fluid_sigma=1.7, window_sigma=0.55)
-_MEDIUM = (_SMOOTH(14, 1.5, ceiling=0.8, window_sigma=0.45),) * 2
-_FINE = (_SMOOTH(9, 20, ceiling=0.72, elastic_sigma=0.42, gain=2.5),) * 2
+_MEDIUM = (_SMOOTH(14, 1.5, ceiling=0.8, elastic_sigma=0.37, gain=2.7),) * 2
+_FINE = (_SMOOTH(11, 20, ceiling=0.8, elastic_sigma=0.42, gain=3.4),) * 2
 _EACH_ATLAS = _SMOOTH(4, 20, ceiling=0.8, fluid_sigma=1.15, elastic_sigma=0.32, gain=3.3)
 # Lesions lie mostly in white matter. Without this, a thin caudate spreads into those beside it.
 _LEAN_TO_WHITE = 0.4
