@@ -23,7 +23,9 @@ KINDS = 9
 _UNDISPUTED = 0.985
 _LEAST_SHARE = 0.003
 # A network learns its few teachers' quirks too, so the votes keep part of their say.
-_BELIEF = 0.65
+_BELIEF = 0.7
+# In the log of a share. It bounds the harm on a scan that is unlike every lesson.
+_LARGEST_CHANGE = 1.5
 
 _CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
 _SHELL = _CUBE[_CUBE.any(axis=1)]
@@ -66,7 +68,10 @@ class Disputes:
 
 def corrected(poll: Poll, network: Network) -> Votes:
     disputes = Disputes.of(poll)
-    kinds = softmax(disputes.log_shares + _BELIEF * network.answer(cues(poll, disputes)), axis=1)
+    change = network.answer(cues(poll, disputes))
+    change -= (change * disputes.shares).sum(axis=1, keepdims=True)
+    change = _LARGEST_CHANGE * np.tanh(_BELIEF / _LARGEST_CHANGE * change)
+    kinds = softmax(disputes.log_shares + change, axis=1)
     # The votes divide a pair's share between its sides; where neither has any, the midline does.
     sides = poll.votes.shares[disputes.rows] + np.float32(1e-9)
     sides[:, 1:-1:2] += 1e-4 * disputes.on_left[:, None]

@@ -19,13 +19,11 @@ _DARKER = (0.03, 0.1)
 _DARKER_ON_BALANCE = (0.01, 0.04)
 _EXCESS_FLUID = (0.01, 0.05)
 _NOT_FLUID = (0.23, 0.33)
-_GREY_OR_WHITE = (0.5, 0.65)
 
 _CLEARANCE_SIGMA_MM = 4.0
 _SURROUNDINGS_SIGMA_MM = 4.0
 _EDGE_SIGMA_MM = 1.2
-_SHADING_SIGMA_MM = 10.0
-_DARKEST_PAINT, _MID_TISSUE = 0.6, 0.85
+_DARKEST_PAINT = 0.6
 
 
 def clearance(image: Image, expected: Array) -> Array:
@@ -55,30 +53,6 @@ def mended(scan: WorkingScan, expected: Array, lean: float = 0.0) -> WorkingScan
     paint += np.float32(lean) * hidden * np.maximum(image.data - paint, 0)
     painted = image.with_data(image.data + lesion * (paint - image.data))
     return WorkingScan(painted, scan.trust.with_data(1 - halve(lesion)), scan.hidden)
-
-
-def levelled(scan: WorkingScan, expected: Array, region: Array) -> WorkingScan:
-    """The scan with the contrast and shading of `expected`, fitted where the two agree.
-
-    A heavy lesion load skews any scale that is taken from the scan alone.
-    """
-    wanted = halve(expected)
-    miss, tone = halve(scan.image.data) - wanted, wanted - np.float32(_MID_TISSUE)
-    usable = scan.trust.data * region * ramp(wanted, *_GREY_OR_WHITE)
-    sigma = _SHADING_SIGMA_MM / scan.trust.grid.spacing_mm
-    fit = np.zeros_like(miss)
-    for tolerance in (0.4, 0.15, 0.1):
-        weights = usable * np.maximum(1 - ((miss - fit) / tolerance) ** 2, 0) ** 2
-        sums = gaussian(np.stack([weights, weights * tone, weights * miss]), sigma)
-        mean_tone, mean_miss = sums[1:] / (sums[0] + 1e-3)
-        contrast = weights * (tone - mean_tone)
-        slope = np.clip((contrast * miss).sum() / ((contrast * tone).sum() + 1e-6), -0.2, 1)
-        offset = mean_miss - slope * mean_tone
-        fit = offset + slope * tone
-    data = scan.image.data
-    level = (data - double(offset) - _MID_TISSUE) / (1 + slope) + _MID_TISSUE
-    image = scan.image.with_data(data + (level - data) * ramp(data, 0, _GREY_OR_WHITE[0]))
-    return WorkingScan(image, scan.trust, scan.hidden)
 
 
 def _cores(image: Image, expected: Array) -> Array:

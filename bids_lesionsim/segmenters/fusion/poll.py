@@ -8,8 +8,9 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion.alignment import Site, overlay, settled, whole_brain
-from bids_lesionsim.segmenters.fusion.lesions import levelled, mended
+from bids_lesionsim.segmenters.fusion.lesions import mended
 from bids_lesionsim.segmenters.fusion.library import Library
+from bids_lesionsim.segmenters.fusion.tones import levelled, lifted
 from bids_lesionsim.segmenters.fusion.voting import Votes, vote
 
 _TEMPLATE_REACH_MM, _ATLAS_REACH_MM = 6.0, 3.0
@@ -28,7 +29,8 @@ class Poll:
 
 def take_poll(scan: WorkingScan, library: Library, pool: Executor) -> Poll:
     site = _near_structures(whole_brain(scan, library), library, _TEMPLATE_REACH_MM)
-    site = replace(site, scan=levelled(site.scan, site.expected(library.mean), site.region))
+    for adjusted in (lifted, levelled):
+        site = replace(site, scan=adjusted(site.scan, site.expected(library.mean), site.region))
     site = _near_structures(settled(site, library), library, _ATLAS_REACH_MM)
     atlases = overlay(site, mended(site.scan, site.expected(library.mean)), library, pool)
     expected = atlases.images.mean(axis=0)
