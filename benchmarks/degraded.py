@@ -24,6 +24,13 @@ def _gamma(power: float) -> Callable[[Image, Array], Image]:
     return lambda t1w, _: t1w.with_data(np.maximum(t1w.data, 0) ** power)
 
 
+def _black_fluid(t1w: Image, brain: Array) -> Image:
+    """The contrast of the Ljubljana patients' scans: fluid near 0, and grey close to white."""
+    tones = t1w.data / np.percentile(t1w.data[brain], 85)
+    curve = (0, 0.25, 0.4, 0.62, 0.75, 1, 1.5), (0.01, 0.05, 0.2, 0.66, 0.86, 1, 1.15)
+    return t1w.with_data(np.interp(tones, *curve) * brain)
+
+
 DEGRADATIONS: dict[str, Callable[[Image, Array], Image]] = {
     "slices": lambda t1w, _: respaced(t1w, (1, 1, 1.5)),
     "bias": lambda t1w, brain: biased(t1w, brain, 0.3),
@@ -31,6 +38,7 @@ DEGRADATIONS: dict[str, Callable[[Image, Array], Image]] = {
     "tilt": lambda t1w, _: tilted(t1w, _TILT_DEG),
     "gamma0.7": _gamma(0.7),
     "gamma1.4": _gamma(1.4),
+    "black-fluid": _black_fluid,
 }
 
 

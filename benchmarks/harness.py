@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bids_lesionsim.analysis.metrics import score
 from bids_lesionsim.datasets.inputs import read_atlases
@@ -31,7 +32,8 @@ def labelled_scans(root: Path) -> list[Atlas]:
 
 @contextmanager
 def temporary_workspace(threads: int) -> Iterator[Workspace]:
-    with TemporaryDirectory() as name:
+    # One thread for linear algebra, as the commands have.
+    with threadpool_limits(1), TemporaryDirectory() as name:
         folder = Path(name)
         yield Workspace(folder, Resources.of(folder).cache, folder / "log.txt", threads)
 

@@ -26,8 +26,11 @@ def main() -> None:
     changes = pd.concat([changed, heavy]).groupby(["method", "kind"]).change
     print("Absolute volume change, %", changes.agg(["count", "mean", "max"]).round(3), sep="\n")
     if len(results.fills):
-        errors = results.fills.groupby("remedy").error_pct.mean()
-        print("Fill error, %", errors.round(3), sep="\n")
+        fills = results.fills.merge(rows[["host", "case", "kind", "donor"]].drop_duplicates())
+        fills = fills[fills.kind == "lesion"]
+        both = {"all": fills, "heavy": fills[fills.donor.isin(args.heavy)]}
+        errors = pd.DataFrame({n: f.groupby("remedy").error_pct.mean() for n, f in both.items()})
+        print("Fill error under lesions, %", errors.round(3), sep="\n")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from benchmarks.distortions import respaced
 from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
 from benchmarks.peers import GREEDY_PYTHON, JOINT_FUSION, GreedyJointFusion
@@ -178,7 +176,7 @@ def main() -> None:
     _print("mm", "route", "wall_s", "cpu_s", "peak_gb", "result", "slower")
     for size_mm in args.sizes:
         peers = args.peers if size_mm in args.peer_sizes else []
-        with threadpool_limits(1), temporary_workspace(args.nprocs) as workspace:
+        with temporary_workspace(args.nprocs) as workspace:
             scan = replace(source, t1w=workspace.scratch / source.t1w.name)
             write_volume(scan.t1w, respaced(t1w, (size_mm,) * 3))
             if "segment" in args.jobs:

@@ -7,7 +7,6 @@ ventricles' walls differ from the atlases'.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -32,6 +31,7 @@ _ENOUGH_PRACTICE_MM3 = 30_000
 _VOXELS_A_STEP = 10
 # Shares of the white matter's brightness.
 _DARKEST_TISSUE, _MID_TISSUE = 0.58, 0.9
+_LEAST_CONTRAST = 0.05
 _FILL_RANGE = (0.5, 1.2)
 _ANSWER_UNIT = 0.1
 # Noise cannot be the scan's own, so all of it is error. A little is enough to look like tissue.
@@ -59,9 +59,10 @@ def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     (low, level, high), (dark, white, bright) = (
         np.percentile(values[around], _CONTRAST_PERCENTILES) for values in (guess, t1w.data)
     )
-    guess = (guess - level) * ((bright - dark) / white / (high - low + 1e-6)) + 1
+    contrast = ((bright - dark) / white + _LEAST_CONTRAST) / (high - low + _LEAST_CONTRAST)
+    guess = (guess - level) * contrast + 1
     usable = within(lesions, REACH_MM).data & brain.data
-    scene = Scene(np.float32(t1w.data / white), np.float32(guess), usable, lesions)
+    scene = Scene(t1w.data / float(white), guess.astype(np.float32), usable, lesions)
     grain = _GRAIN * _grain(t1w, around)[lesions.data]
     return white * _practised(scene).clip(*_FILL_RANGE) + grain
 
@@ -100,7 +101,8 @@ def _fading(scene: Scene) -> Callable[[Array], Array]:
         np.array([np.median(values[steps == step]) for step in np.unique(steps)] or [0])
         for values in (nearness, miss)
     )
-    return partial(np.interp, xp=places, fp=((misses[0] - misses) / depth).clip(0, 1), left=0)
+    fades = ((misses[0] - misses) / depth).clip(0, 1)
+    return lambda values: np.interp(values, places, fades, left=0)
 
 
 def _exercise(

@@ -14,6 +14,7 @@ from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.fusion.lesions import mended
+from bids_lesionsim.segmenters.fusion.tones import lifted
 from bids_lesionsim.segmenters.remedies import fill, fill_error_pct
 
 
@@ -93,6 +94,15 @@ def test_dark_white_matter_is_painted_over_but_fluid_and_grey_matter_are_not():
     result = mended(WorkingScan.trusted(Image(scan, Grid(scan.shape, np.eye(4)))), expected)
     np.testing.assert_allclose(result.image.data[[10, 44, 87], 8, 8], [1, 0.1, 0.55], atol=1e-6)
     assert result.trust.data[[5, 22, 43], 4, 4].tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(("fluid", "wanted"), [(0.0, 0.25), (0.2, 0.2), (0.4, 0.4)])
+def test_only_black_fluid_is_lifted_and_only_within_the_brain(fluid, wanted):
+    expected = np.repeat(np.float32([0, 0.25, 1]), 8)[:, None, None] * np.ones((8, 8), np.float32)
+    data = np.where(expected == 0.25, fluid, expected)
+    scan = WorkingScan.trusted(Image(data, Grid(data.shape, np.eye(4))))
+    result = lifted(scan, expected, np.ones((12, 4, 4), bool)).image.data
+    np.testing.assert_allclose(result[[4, 12, 20], 4, 4], [0, wanted, 1], atol=1e-6)
 
 
 def test_fill_restores_grey_matter_and_touches_nothing_else(person, blot, atlases, workspace):

@@ -9,7 +9,9 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
@@ -67,19 +69,20 @@ def learned_corrector(atlases: Sequence[Atlas], workspace: Workspace) -> Network
             open_library(atlases, workspace.cache, pool)
             teachers = np.random.default_rng(0).permutation(len(atlases))[:_MOST_TEACHERS]
             plan = product((atlases[number] for number in teachers), _AGES)
-            lessons = list(pool.map(lambda pair: _lesson(*pair, atlases, workspace), plan))
+            lesson = partial(_lesson, atlases=atlases, cache=workspace.cache)
+            lessons = list(pool.map(lesson, *zip(*plan, strict=True)))
             return {str(depth): layer for depth, layer in enumerate(_taught(lessons).layers)}
 
     key = ["corrector", *([atlas.person, *atlas_key(atlas)] for atlas in atlases)]
     return Network(tuple(cached(workspace.cache, key, course).values()))
 
 
-def _lesson(teacher: Atlas, age: float, atlases: Sequence[Atlas], workspace: Workspace) -> Lesson:
+def _lesson(teacher: Atlas, age: float, atlases: Sequence[Atlas], cache: Path) -> Lesson:
     rng = np.random.default_rng(store.derive_seed(0, store.file_fingerprint(teacher.t1w), f"{age}"))
     others = [atlas for atlas in atlases if atlas.person != teacher.person]
     with ThreadPoolExecutor(1) as pool:
-        library = open_library(others, workspace.cache, pool)
-        image = open_library([teacher], workspace.cache, pool).atlases[0].scan.image
+        library = open_library(others, cache, pool)
+        image = open_library([teacher], cache, pool).atlases[0].scan.image
         truth = resample(read_structures(teacher.labels, read_header(teacher.t1w).grid), image.grid)
         if age:
             image, truth = aged(image, truth, age, rng)
