@@ -17,13 +17,13 @@ from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.protocol import Registrand
 from bids_lesionsim.registration.working import working_scan, working_spacing_mm
 from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.fusion.ageing import aged
-from bids_lesionsim.study.methods import atlases_of_others
 
 _FOLDS = 3
 

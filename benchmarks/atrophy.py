@@ -17,6 +17,7 @@ from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.datasets.inputs import read_donors
 from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.model.workspace import Workspace
@@ -28,7 +29,6 @@ from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
 from bids_lesionsim.simulation.graft import Graft, graft, place_lesions
 from bids_lesionsim.simulation.preparation import T1W, prepare_scan
-from bids_lesionsim.study.methods import atlases_of_others
 
 LOSS = 0.05
 SIDES = ({"thalamus": 10, "caudate": 50}, {"thalamus": 49, "caudate": 11})

@@ -13,8 +13,8 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.segmenters.fusion import Fusion
-from bids_lesionsim.study.methods import atlases_of_others
 
 _MOST_LOSS = 2.0
 _TILT_DEG = (30, 0, 0)

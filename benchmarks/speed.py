@@ -21,6 +21,7 @@ from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.errors import LesionSimError, MissingInputError
 from bids_lesionsim.imaging.io import read_image, read_labels, write_volume
 from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Scan
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.model.workspace import Workspace
@@ -30,7 +31,6 @@ from bids_lesionsim.segmenters.vote import Vote
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
 from bids_lesionsim.simulation.graft import Graft, graft, place_lesions
 from bids_lesionsim.simulation.preparation import prepare_scan
-from bids_lesionsim.study.methods import atlases_of_others
 
 _JOBS = ("segment", "graft")
 _REPEATS = 3

@@ -28,9 +28,9 @@ _CONTRAST_PERCENTILES = (10, 70, 80)
 _SHIFT_MM = 3.0
 _DIRECTIONS = ((1, 1, 1), (-1, -1, -1), (1, -1, -1), (-1, 1, 1), (-1, 1, -1), (1, -1, 1))
 _ENOUGH_PRACTICE_MM3 = 30_000
-_VOXELS_A_STEP = 10
+_VOXELS_A_STEP, _MOST_STEPS = 10, 1000
 # Shares of the white matter's brightness.
-_DARKEST_TISSUE, _MID_TISSUE = 0.58, 0.9
+_DARKEST_TISSUE, _DULL_WHITE = 0.58, 0.9
 _LEAST_CONTRAST = 0.05
 _FILL_RANGE = (0.5, 1.2)
 _ANSWER_UNIT = 0.1
@@ -53,8 +53,9 @@ def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     box = t1w.grid.box_around(lesions.data, REACH_MM)
     t1w, brain, lesions = t1w.crop(box), brain.crop(box), lesions.crop(box)
     around = within(lesions, _SURROUNDINGS_MM).data & ~within(lesions, _RIM_MM).data & brain.data
+    around &= t1w.data > 0
     if not around.any():
-        raise InputError("The lesion mask has no brain around it. Check that it fits the scan.")
+        raise InputError("The lesion mask has no tissue around it. Check that it fits the scan.")
     guess = resample(expected, t1w.grid).data
     (low, level, high), (dark, white, bright) = (
         np.percentile(values[around], _CONTRAST_PERCENTILES) for values in (guess, t1w.data)
@@ -63,8 +64,10 @@ def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     guess = (guess - level) * contrast + 1
     usable = within(lesions, REACH_MM).data & brain.data
     scene = Scene(t1w.data / float(white), guess.astype(np.float32), usable, lesions)
-    grain = _GRAIN * _grain(t1w, around)[lesions.data]
-    return white * _practised(scene).clip(*_FILL_RANGE) + grain
+    filled = white * _practised(scene).clip(*_FILL_RANGE)
+    filled += _GRAIN * _grain(t1w, around)[lesions.data]
+    # A stray voxel of the mask must not put tissue in the air.
+    return np.where(within(brain, _RIM_MM).data[lesions.data], filled, t1w.data[lesions.data])
 
 
 def _practised(scene: Scene) -> Array:
@@ -75,7 +78,7 @@ def _practised(scene: Scene) -> Array:
         if practice_mm3 > _ENOUGH_PRACTICE_MM3 and len(exercises) > 2:
             break
     wanted, cues = (np.concatenate(parts) for parts in zip(*exercises, strict=True))
-    steps = min(len(wanted) // _VOXELS_A_STEP, 1000)
+    steps = min(len(wanted) // _VOXELS_A_STEP, _MOST_STEPS)
     training = Training(widths=(32, 16, 1), steps=steps, batch=256, rate=0.01, decay=0.1)
     # The loss is the absolute error, which a stray vessel or an unmasked lesion hardly sways.
     network = training.fit(cues, lambda rows, answers: np.sign(answers - wanted[rows, None]))
@@ -93,8 +96,8 @@ def _fading(scene: Scene) -> Callable[[Array], Array]:
     It is measured, since masks are drawn loosely or tightly.
     """
     lesions = scene.lesions.data
-    white = scene.usable & ~lesions & (scene.expected > _MID_TISSUE)
-    nearness, miss = _nearness(scene.lesions)[white], (scene.seen - scene.expected)[white]
+    in_white = scene.usable & ~lesions & (scene.expected > _DULL_WHITE)
+    nearness, miss = _nearness(scene.lesions)[in_white], (scene.seen - scene.expected)[in_white]
     depth = max(1 - float(np.median(scene.seen[lesions])), _ANSWER_UNIT)
     steps = np.digitize(nearness, _NEARNESS)
     places, misses = (
@@ -135,18 +138,18 @@ def _guess(scene: Scene, seen: Array, hidden: Mask, where: Array) -> tuple[Array
 
     near = within(hidden, _RIM_MM).data
     clear = scene.usable & ~near
-    white = clear * ramp(scene.expected, 0.85, 0.95) * ramp(seen, 0.55, 0.7)
+    whiteness = clear * ramp(scene.expected, 0.85, 0.95) * ramp(seen, 0.55, 0.7)
     fluid = (1 - ramp(seen, 0.35, 0.6)) * ~hidden.data
-    miss, tone = seen - scene.expected, seen - np.float32(_MID_TISSUE)
+    miss, tone = seen - scene.expected, seen - np.float32(_DULL_WHITE)
     expected = scene.expected.take(places)
-    shading = witness(white, 4.0, miss)
+    shading = witness(whiteness, 4.0, miss)
     cues = [
-        8 * (expected - _MID_TISSUE),
-        8 * (blurred(scene.expected, 1.2) - _MID_TISSUE),
+        8 * (expected - _DULL_WHITE),
+        8 * (blurred(scene.expected, 1.2) - _DULL_WHITE),
         *witness(near & ~hidden.data, 0.8, miss, tone),
         *witness(clear, 1.0, miss, tone),
         *witness(clear, 2.2, miss, tone),
-        *witness(white, 1.5, miss),
+        *witness(whiteness, 1.5, miss),
         *shading,
         *(8 * blurred(fluid, sigma_mm) for sigma_mm in (0.7, 1.6)),
     ]

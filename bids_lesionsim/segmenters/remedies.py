@@ -16,7 +16,8 @@ from bids_lesionsim.segmenters.fusion.restoration import expected_tissue
 from bids_lesionsim.segmenters.inpainting import inpainted
 from bids_lesionsim.segmenters.methods import Method
 
-ALGORITHM = 2
+# Of the masks and `wmfill`. `fill` goes by the versions of `fusion`, too.
+ALGORITHM = 1
 
 
 def given_mask(method: Method, lesions: Mask, seed: int) -> Mask:

@@ -1,13 +1,11 @@
 """What a method needs before it can run, in a study or on patients."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from bids_lesionsim import store
 from bids_lesionsim.datasets.fetch import fetched_atlases
 from bids_lesionsim.datasets.inputs import Selection, read_atlases
-from bids_lesionsim.errors import InputError, MissingInputError
-from bids_lesionsim.model.scans import Atlas, Scan
+from bids_lesionsim.errors import MissingInputError
+from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.segmenters.protocol import Segmenter
 from bids_lesionsim.segmenters.registry import SegmenterOptions, find_segmenter
@@ -31,13 +29,3 @@ def find_atlases(atlas_dir: Path | str | None, selection: Selection) -> list[Atl
             "`lesionsim fetch DIR`."
         )
     return read_atlases(Path(root).absolute(), selection)
-
-
-def atlases_of_others(scan: Scan, atlases: Sequence[Atlas]) -> list[Atlas]:
-    """Without the scan's own person, who may also be there under another name."""
-    own = store.file_fingerprint(scan.t1w)
-    names = {scan.person, *(a.person for a in atlases if store.file_fingerprint(a.t1w) == own)}
-    kept = [atlas for atlas in atlases if atlas.person not in names]
-    if atlases and not kept:
-        raise InputError(f"Every atlas is a scan of the person in {scan.t1w}. Add other people's.")
-    return kept

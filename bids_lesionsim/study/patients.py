@@ -68,6 +68,8 @@ def segment(
     segmenter, versions = ready_segmenter(chosen.segmenter, options)
     atlases = _atlases(atlas_dir, selection) if needs_atlases(chosen, segmenter) else []
     versions |= {"remedies": str(remedies.ALGORITHM)}
+    if chosen.remedy == "fill":
+        versions |= Fusion().versions()
     treatment = Segmenting(chosen if method else None, segmenter, versions, atlases)
     return _treat(treatment, t1w, lesion_mask, output, selection, nprocs, work_dir, overwrite)
 

@@ -9,8 +9,9 @@ import shutil
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
+from threading import Event
 
 from threadpoolctl import threadpool_limits
 
@@ -31,6 +32,7 @@ class Runner:
     ledger: Ledger
     resources: Resources
     retry_failed: bool = False
+    _stopping: Event = field(default_factory=Event, init=False)
 
     def done(self, tasks: Sequence[Task]) -> dict[str, Record]:
         """The records of the tasks that need no work. A task comes after those that it needs."""
@@ -76,8 +78,10 @@ class Runner:
                             records[task.name] = result[0]
                             ended(task, *result)
                             graph.done(task.name)
-            finally:
+            except BaseException:
+                self._stopping.set()
                 _stop(running)
+                raise
         return records
 
     def _reusable(self, task: Task) -> Record | None:
@@ -115,7 +119,7 @@ class Runner:
         log.parent.mkdir(parents=True, exist_ok=True)
         log.unlink(missing_ok=True)
         limits = resources.threads, resources.time_limit_s, resources.nprocs - resources.threads
-        workspace = Workspace(scratch, resources.cache, log, *limits)
+        workspace = Workspace(scratch, resources.cache, log, *limits, self._stopping)
         try:
             return task.work(workspace)
         except (LesionSimError, OSError) as error:

@@ -12,6 +12,7 @@ from bids_lesionsim.errors import LesionSimError, ToolFailedError, ToolTimeoutEr
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Host
 from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.segmenters import remedies
@@ -19,7 +20,6 @@ from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.segmenters.protocol import Segmenter
 from bids_lesionsim.study import terms
-from bids_lesionsim.study.methods import atlases_of_others
 from bids_lesionsim.study.plan import applied
 from bids_lesionsim.study.tasks import Outcome, Task, Terms, case_task, fill_task, segment_task
 

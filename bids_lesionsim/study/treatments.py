@@ -15,6 +15,7 @@ from bids_lesionsim.datasets.tables import quote_text
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.io import read_image, write_volume
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Donor, Scan
 from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.report.pictures import write_check_picture
@@ -23,7 +24,6 @@ from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.methods import Method, parse_method
 from bids_lesionsim.segmenters.protocol import Segmenter
 from bids_lesionsim.simulation.drawn import drawn_lesions
-from bids_lesionsim.study.methods import atlases_of_others
 from bids_lesionsim.version import __version__
 
 GENERATOR = "bids_lesionsim"

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, STRUCTURE_VALUES, STRUCTURES
 from bids_lesionsim.datasets.demo import make_demo_datasets
 from bids_lesionsim.datasets.demo_people import make_person
 from bids_lesionsim.datasets.inputs import read_atlases
@@ -11,6 +11,7 @@ from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.segmenters.fusion import Fusion, lessons, segmenter
 from bids_lesionsim.segmenters.fusion.ageing import aged
+from bids_lesionsim.segmenters.fusion.correction import KIND, KINDS
 from bids_lesionsim.segmenters.fusion.lessons import FEWEST_PEOPLE, learned_corrector
 
 
@@ -43,12 +44,14 @@ def test_correction_improves_a_new_persons_labels(atlases, workspace, monkeypatc
     assert (with_it.data != truth).sum() < 0.95 * (without.data != truth).sum()
 
 
-def test_it_is_learned_once_and_alike_on_any_cores(atlases, workspace, tmp_path, caplog):
+def test_it_is_learned_once_and_alike_on_any_cores_in_any_order(
+    atlases, workspace, tmp_path, caplog
+):
     first = learned_corrector(atlases, workspace)
     caplog.clear()
     learned_corrector(atlases, workspace)
     assert not caplog.records
-    again = learned_corrector(atlases, replace(workspace, cache=tmp_path, other_cores=2))
+    again = learned_corrector(atlases[::-1], replace(workspace, cache=tmp_path, other_cores=2))
     assert "Learning from 8 atlases" in caplog.text
     for ours, theirs in zip(first.layers, again.layers, strict=True):
         np.testing.assert_array_equal(ours, theirs)
@@ -63,8 +66,21 @@ def test_no_lesson_is_voted_on_by_its_own_person(atlases, workspace, monkeypatch
         return take_poll(scan, library, pool)
 
     monkeypatch.setattr(lessons, "take_poll", counted)
-    lessons._lesson(atlases[0], 0, [atlases[0], rescan, *atlases[2:]], workspace.cache)
+    lessons._lesson(atlases[0], 0, [atlases[0], rescan, *atlases[2:]], 3.0, workspace)
     assert voters == [2 * (len(atlases) - 2)]
+
+
+def test_a_stopped_run_gives_up_learning(atlases, tmp_path):
+    workspace = Workspace(tmp_path, tmp_path, tmp_path / "log")
+    workspace.stopping.set()
+    with pytest.raises(InterruptedError):
+        learned_corrector(atlases, workspace)
+
+
+def test_each_kind_is_one_structure_with_its_left_first():
+    for kind in range(1, KINDS - 1):
+        left, right = (STRUCTURES[column - 1].name for column in np.flatnonzero(kind == KIND))
+        assert left.replace("Left-", "Right-") == right != left
 
 
 def test_rescans_do_not_count_as_more_people(atlases, workspace):

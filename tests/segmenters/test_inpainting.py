@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
@@ -41,3 +42,16 @@ def test_a_single_voxel_is_filled():
     lesions.data[25, 24, 24] = True
     scan = Image(np.where(lesions.data, 0.5, healthy), GRID)
     assert inpainted(Image(healthy, GRID), scan, BRAIN, lesions) == pytest.approx([1], abs=0.03)
+
+
+def test_no_tissue_is_put_in_the_air():
+    healthy, lesions = layers(0, 1, 1, 0.7), slab(slice(20, 24))
+    lesions.data[0, 0, 0] = True
+    image = Image(healthy, GRID)
+    assert inpainted(image, image, Mask(healthy > 0, GRID), lesions)[0] == 0
+
+
+def test_a_mask_amid_black_fluid_is_refused():
+    image = Image(layers(0, 1, 1, 0.7), GRID)
+    with pytest.raises(InputError, match="no tissue around it"):
+        inpainted(image, image, BRAIN, slab(slice(4, 6)))

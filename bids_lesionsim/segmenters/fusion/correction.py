@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
+from bids_lesionsim.anatomy.structures import STRUCTURES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array
@@ -16,9 +17,9 @@ from bids_lesionsim.segmenters.fusion.poll import Poll
 from bids_lesionsim.segmenters.fusion.voting import Votes
 from bids_lesionsim.segmenters.network import Network
 
-# The kind of each column of votes: the background, seven pairs, and the brainstem.
-KIND = (np.arange(16) + 1) // 2
-KINDS = 9
+# The kind of each column of votes: the background, left and right in pairs, the brainstem.
+KIND = (np.arange(1 + len(STRUCTURES)) + 1) // 2
+KINDS = int(KIND[-1]) + 1
 
 _UNDISPUTED = 0.985
 _LEAST_SHARE = 0.003
@@ -29,13 +30,13 @@ _LARGEST_CHANGE = 1.5
 
 _CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
 _SHELL = _CUBE[_CUBE.any(axis=1)]
-_MID_TISSUE = 0.8
+_USUAL_BRIGHTNESS = 0.8
 _MID_STRUCTURES_MM = (18, -15, -8)
 
 
 @dataclass(frozen=True)
 class Disputes:
-    """The `rows` of a poll's votes that are divided, their kinds' shares, and their sides."""
+    """The `rows` of a poll's votes that are divided, their kinds' shares, and their places."""
 
     rows: Array
     shares: Array
@@ -92,7 +93,7 @@ def cues(poll: Poll, disputes: Disputes) -> Array:
     def around(volume: Array, offsets: Array) -> Array:
         return _gather(volume[None], np.zeros_like(sides), voxels, sides, offsets)
 
-    brightness = 6 * (poll.seen - _MID_TISSUE)
+    brightness = 6 * (poll.seen - _USUAL_BRIGHTNESS)
     shares = np.zeros((KINDS, *votes.grid.shape), np.float32)
     shares[:, *votes.voxels.T] = _by_kind(votes.shares).T
     place_mm = disputes.template_mm.copy()

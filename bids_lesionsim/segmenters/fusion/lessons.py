@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
@@ -23,6 +22,7 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Mask
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.protocol import Registrand
@@ -61,33 +61,48 @@ def learned_corrector(atlases: Sequence[Atlas], workspace: Workspace) -> Network
     """None if the atlases are of too few people to learn more than their quirks."""
     if len({atlas.person for atlas in atlases}) < FEWEST_PEOPLE:
         return None
-
-    def course() -> Arrays:
-        cores = workspace.threads + workspace.other_cores
-        with _one_course, threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
-            log.warning("Learning from %d atlases. It takes minutes, once.", len(atlases))
-            open_library(atlases, workspace.cache, pool)
-            teachers = np.random.default_rng(0).permutation(len(atlases))[:_MOST_TEACHERS]
-            plan = product((atlases[number] for number in teachers), _AGES)
-            lesson = partial(_lesson, atlases=atlases, cache=workspace.cache)
-            lessons = list(pool.map(lesson, *zip(*plan, strict=True)))
-            return {str(depth): layer for depth, layer in enumerate(_taught(lessons).layers)}
-
-    key = ["corrector", *([atlas.person, *atlas_key(atlas)] for atlas in atlases)]
-    return Network(tuple(cached(workspace.cache, key, course).values()))
+    # By content, so that neither the atlases' names nor their order can move a label.
+    atlases = sorted(atlases, key=lambda atlas: store.fingerprint(atlas_key(atlas)))
+    people = [atlas.person for atlas in atlases]
+    key = ["corrector", [people.index(person) for person in people], *map(atlas_key, atlases)]
+    return Network(
+        tuple(cached(workspace.cache, key, lambda: _course(atlases, workspace)).values())
+    )
 
 
-def _lesson(teacher: Atlas, age: float, atlases: Sequence[Atlas], cache: Path) -> Lesson:
+def _course(atlases: Sequence[Atlas], workspace: Workspace) -> Arrays:
+    cores = workspace.threads + workspace.other_cores
+    with _one_course, threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        _give_up_if_stopping(workspace)
+        log.warning("Learning from %d atlases. It takes minutes, once for this set.", len(atlases))
+        spacing_mm = open_library(atlases, workspace.cache, pool).spacing_mm
+        lesson = partial(_lesson, atlases=atlases, spacing_mm=spacing_mm, workspace=workspace)
+        plan = product(atlases[:_MOST_TEACHERS], _AGES)
+        network = _taught(list(pool.map(lesson, *zip(*plan, strict=True))))
+    return {str(depth): layer for depth, layer in enumerate(network.layers)}
+
+
+def _give_up_if_stopping(workspace: Workspace) -> None:
+    if workspace.stopping.is_set():
+        raise InterruptedError("The run was stopped.")
+
+
+def _lesson(
+    teacher: Atlas, age: float, atlases: Sequence[Atlas], spacing_mm: float, workspace: Workspace
+) -> Lesson:
+    _give_up_if_stopping(workspace)
     rng = np.random.default_rng(store.derive_seed(0, store.file_fingerprint(teacher.t1w), f"{age}"))
-    others = [atlas for atlas in atlases if atlas.person != teacher.person]
     with ThreadPoolExecutor(1) as pool:
-        library = open_library(others, cache, pool)
-        image = open_library([teacher], cache, pool).atlases[0].scan.image
+        library, own = (
+            open_library(some, workspace.cache, pool, spacing_mm)
+            for some in (atlases_of_others(teacher, atlases), [teacher])
+        )
+        image = own.atlases[0].scan.image
         truth = resample(read_structures(teacher.labels, read_header(teacher.t1w).grid), image.grid)
         if age:
             image, truth = aged(image, truth, age, rng)
         brain = Mask(image.data > 0, image.grid)
-        poll = take_poll(working_scan(Registrand(image, brain), library.spacing_mm), library, pool)
+        poll = take_poll(working_scan(Registrand(image, brain), spacing_mm), library, pool)
     disputes = Disputes.of(poll)
     # Small structures count as much in a study as large ones, so their voxels are drawn more often.
     crowding = np.sqrt(np.bincount(disputes.favourites))[disputes.favourites]

@@ -80,11 +80,13 @@ def atlas_key(atlas: Atlas) -> list[object]:
     return [sorted(atlas.labels.scheme.items()), *map(store.file_fingerprint, files)]
 
 
-def open_library(atlases: Sequence[Atlas], cache: Path, pool: Executor) -> Library:
-    """Work is done at the finest atlas's resolution: no label is known more finely."""
+def open_library(
+    atlases: Sequence[Atlas], cache: Path, pool: Executor, spacing_mm: float | None = None
+) -> Library:
+    """By default, work is done at the finest atlas's resolution: no label is known more finely."""
     if not atlases:
         raise MissingInputError("`fusion` and `+fill` need atlases. Give them with --atlas-dir.")
-    spacing_mm = min(working_spacing_mm(read_header(atlas.t1w).grid) for atlas in atlases)
+    spacing_mm = spacing_mm or min(working_spacing_mm(read_header(a.t1w).grid) for a in atlases)
     template = _unpack(cached(cache, ["template", spacing_mm], lambda: _template(spacing_mm)))
 
     def load(atlas: Atlas) -> Arrays:

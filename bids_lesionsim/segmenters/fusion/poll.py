@@ -44,6 +44,6 @@ def _near_structures(site: Site, library: Library, reach_mm: float) -> Site:
     if not likely.data.any():
         raise ToolFailedError(
             "`fusion` found no place for the deep structures. Check that the scan is a T1w "
-            "image of a whole brain."
+            "image of a whole brain, and that the atlases all label the same structures."
         )
     return site.around(likely, reach_mm)
