@@ -74,7 +74,7 @@ def _course(atlases: Sequence[Atlas], workspace: Workspace) -> Arrays:
     cores = workspace.threads + workspace.other_cores
     with _one_course, threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
         _give_up_if_stopping(workspace)
-        log.warning("Learning from %d atlases. It takes minutes, once for this set.", len(atlases))
+        log.warning("Learning from %d atlases: a minute or two, once for this set.", len(atlases))
         spacing_mm = open_library(atlases, workspace.cache, pool).spacing_mm
         lesson = partial(_lesson, atlases=atlases, spacing_mm=spacing_mm, workspace=workspace)
         plan = product(atlases[:_MOST_TEACHERS], _AGES)
