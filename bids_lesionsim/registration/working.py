@@ -35,7 +35,7 @@ class WorkingScan:
 
     @classmethod
     def trusted(cls, image: Image) -> "WorkingScan":
-        cells = _cell_grid(image.grid)
+        cells = cell_grid_of(image.grid)
         return cls(image, Image(np.ones(cells.shape, np.float32), cells))
 
     def halved(self) -> "WorkingScan":
@@ -59,10 +59,11 @@ class WorkingScan:
 
 def halved(image: Image) -> Image:
     """The means of an image's cells."""
-    return Image(halve(image.data), _cell_grid(image.grid))
+    return Image(halve(image.data), cell_grid_of(image.grid))
 
 
-def _cell_grid(grid: Grid) -> Grid:
+def cell_grid_of(grid: Grid) -> Grid:
+    """The grid of its 2 x 2 x 2 blocks."""
     cell_to_voxel = np.diag([2.0, 2.0, 2.0, 1.0])
     cell_to_voxel[:3, 3] = 0.5
     x, y, z = grid.shape

@@ -40,20 +40,24 @@ _GRAIN = 0.4
 
 @dataclass(frozen=True)
 class Scene:
-    """The lesions and what lies near them, on the scale where white matter is 1."""
+    """The lesions and what lies near them, on the scale where white matter is 1.
+
+    `beyond_rim` leaves out the lesions and their rims.
+    """
 
     seen: Array
     expected: Array
     usable: Array
     lesions: Mask
+    beyond_rim: Array
 
 
 def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     """The values for the lesions' voxels."""
     box = t1w.grid.box_around(lesions.data, REACH_MM)
     t1w, brain, lesions = t1w.crop(box), brain.crop(box), lesions.crop(box)
-    around = within(lesions, _SURROUNDINGS_MM).data & ~within(lesions, _RIM_MM).data & brain.data
-    around &= t1w.data > 0
+    beyond_rim = ~within(lesions, _RIM_MM).data
+    around = within(lesions, _SURROUNDINGS_MM).data & beyond_rim & brain.data & (t1w.data > 0)
     if not around.any():
         raise InputError("The lesion mask has no tissue around it. Check that it fits the scan.")
     guess = resample(expected, t1w.grid).data
@@ -63,7 +67,7 @@ def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     contrast = ((bright - dark) / white + _LEAST_CONTRAST) / (high - low + _LEAST_CONTRAST)
     guess = (guess - level) * contrast + 1
     usable = within(lesions, REACH_MM).data & brain.data
-    scene = Scene(t1w.data / float(white), guess.astype(np.float32), usable, lesions)
+    scene = Scene(t1w.data / float(white), guess.astype(np.float32), usable, lesions, beyond_rim)
     filled = white * _practised(scene).clip(*_FILL_RANGE)
     filled += _GRAIN * _grain(t1w, around)[lesions.data]
     # A stray voxel of the mask must not put tissue in the air.
@@ -115,7 +119,7 @@ def _exercise(
     lesions, seen = scene.lesions, scene.seen
     shift = np.maximum(np.rint(_SHIFT_MM / lesions.grid.spacing_mm), 1).astype(int) * direction
     mock = np.roll(lesions.data, shift, (0, 1, 2)) & scene.usable & (seen > _DARKEST_TISSUE)
-    known = mock & ~within(lesions, _RIM_MM).data
+    known = mock & scene.beyond_rim
     nearness = _nearness(lesions.with_data(mock & ~lesions.data))
     edge, faded = nearness > 0, seen.copy()
     faded[edge] -= fading(nearness[edge]) * (seen[edge] - np.median(seen[lesions.data])).clip(0)

@@ -1,7 +1,7 @@
 """A small neural network that learns an adjustment to an answer that is already good.
 
 It starts by answering 0, and what it has no evidence for decays back to 0. scikit-learn's cannot
-start from another answer, and takes longer to import than a scan takes to segment.
+start from another answer, and is slow to import.
 """
 
 from collections.abc import Callable, Sequence

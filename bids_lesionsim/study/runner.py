@@ -118,8 +118,15 @@ class Runner:
         scratch.mkdir(parents=True)
         log.parent.mkdir(parents=True, exist_ok=True)
         log.unlink(missing_ok=True)
-        limits = resources.threads, resources.time_limit_s, resources.nprocs - resources.threads
-        workspace = Workspace(scratch, resources.cache, log, *limits, self._stopping)
+        workspace = Workspace(
+            scratch,
+            resources.cache,
+            log,
+            resources.threads,
+            resources.time_limit_s,
+            other_cores=resources.nprocs - resources.threads,
+            stopping=self._stopping,
+        )
         try:
             return task.work(workspace)
         except (LesionSimError, OSError) as error:

@@ -4,8 +4,6 @@ Atlases are mostly young and patients' brains are not. The ranges are wide on pu
 to span what age does, not to copy any one brain.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +12,7 @@ from bids_lesionsim.imaging.filters import double, gaussian, halve, ramp
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.registration.transforms import Linear, Warp
-from bids_lesionsim.registration.working import halved
+from bids_lesionsim.registration.working import cell_grid_of, halved
 
 _BODIES, _TEMPORAL_HORNS, _THIRD_VENTRICLE = (4, 43), (5, 44), (14,)
 _VENTRICLES = _BODIES + _TEMPORAL_HORNS + _THIRD_VENTRICLE
@@ -57,7 +55,7 @@ def swelling(growth: Array, grid: Grid) -> Warp:
 
 def _atrophy(image: Image, labels: Labels, age: float, rng: np.random.Generator) -> Warp:
     """Ventricles and sulci grow at the tissue's expense."""
-    young_mm3 = _among(labels, _BODIES).sum() * labels.grid.voxel_mm3
+    young_mm3 = np.isin(labels.data, _BODIES).sum() * labels.grid.voxel_mm3
     logs = np.zeros(256, np.float32)
     logs[list(_BODIES)] = 1.4 * np.log(np.clip(_OLD_VENTRICLES_MM3 / (young_mm3 + 1), 2, 15))
     logs[list(_TEMPORAL_HORNS)] = rng.uniform(2, 5)
@@ -65,11 +63,11 @@ def _atrophy(image: Image, labels: Labels, age: float, rng: np.random.Generator)
     logs[list(STRUCTURE_VALUES)] = -rng.uniform(0, 0.25)
     logs *= age
     dark = (image.data > 0) & (image.data < _DARKEST_TISSUE)
-    sulci = np.float32(age * rng.uniform(0.5, 1.5)) * (dark & ~_among(labels, _VENTRICLES))
+    sulci = np.float32(age * rng.uniform(0.5, 1.5)) * (dark & ~np.isin(labels.data, _VENTRICLES))
     total = halved(image.with_data(logs[labels.data] + sulci))
     cells = total.grid
     total = total.with_data(total.data * (1 + 0.15 * _blotches(cells, 12, rng)))
-    tissue = halve((image.data > _DARKEST_TISSUE) & ~_among(labels, STRUCTURE_VALUES))
+    tissue = halve((image.data > _DARKEST_TISSUE) & ~np.isin(labels.data, STRUCTURE_VALUES))
     warp = Warp.from_linear(Linear(np.eye(4)), cells)
     for _ in range(_GROWTH_STEPS):
         growth = warp.pull(total, cells).data / _GROWTH_STEPS
@@ -84,19 +82,21 @@ def _tilt(grid: Grid, rng: np.random.Generator) -> Warp:
     matrix = np.eye(4)
     matrix[:3, :3] = turn * np.sign(turn.diagonal())
     matrix[:3, 3] = centre_mm - matrix[:3, :3] @ centre_mm
-    return Warp.from_linear(Linear(matrix), halved(Image(np.zeros(grid.shape), grid)).grid)
+    return Warp.from_linear(Linear(matrix), cell_grid_of(grid))
 
 
 def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) -> Image:
     """White matter darkens, most by the ventricles; nuclei change tone, and fill with pores."""
-    data, per_mm, cells = image.data, 1 / image.grid.spacing_mm, halved(image).grid
+    data, per_mm, cells = image.data, 1 / image.grid.spacing_mm, cell_grid_of(image.grid)
     # A thin ventricle is mostly partial volume, which stretching would turn into grey tissue.
-    pure = gaussian(_among(labels, _VENTRICLES), 0.6) ** 2
+    pure = gaussian(np.isin(labels.data, _VENTRICLES), 0.6) ** 2
     data = data + 0.85 * min(2 * age, 1) * pure * (rng.uniform(*_FLUID) - data)
 
-    structures = gaussian(_among(labels, STRUCTURE_VALUES), 0.6)
+    structures = gaussian(np.isin(labels.data, STRUCTURE_VALUES), 0.6)
     white = ramp(gaussian(data, 0.6), 0.72, 0.88) * (1 - structures)
-    near = ramp(gaussian(halve(_among(labels, _BODIES)), rng.uniform(1.5, 3) * per_mm), 0, 0.3)
+    near = ramp(
+        gaussian(halve(np.isin(labels.data, _BODIES)), rng.uniform(1.5, 3) * per_mm), 0, 0.3
+    )
     caps = ramp(near * (1 + 0.5 * _blotches(cells, 6, rng)), 0.2, 1)
     data *= 1 - age * white * _smoothly_doubled(rng.uniform(0, 0.1) + rng.uniform(0, 0.3) * caps)
 
@@ -106,7 +106,9 @@ def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) 
             tones[list(pair)] = rng.normal(1, 0.02 + 0.03 * age)
     data *= gaussian(tones[labels.data], per_mm)
     pores = ramp(_blotches(image.grid, (0.8, 0.8, 1.4), rng), 1.3, 2.6)
-    data *= 1 - age * rng.uniform(0, 0.4) * pores * gaussian(_among(labels, _LENTIFORM), per_mm)
+    data *= 1 - age * rng.uniform(0, 0.4) * pores * gaussian(
+        np.isin(labels.data, _LENTIFORM), per_mm
+    )
     return image.with_data(data)
 
 
@@ -115,7 +117,7 @@ def _rescanned(image: Image, rng: np.random.Generator) -> Image:
     strength = rng.uniform() ** 2
     blur = strength * rng.permutation(rng.uniform(0, (0.5, 0.5, 1)))
     data = gaussian(image.data, blur).clip(0) ** float(np.exp(rng.normal(0, 0.25 * strength)))
-    data *= _smoothly_doubled(1 + 0.04 * strength * _blotches(halved(image).grid, 25, rng))
+    data *= _smoothly_doubled(1 + 0.04 * strength * _blotches(cell_grid_of(image.grid), 25, rng))
     noise = rng.uniform(0.005, 0.015 + 0.025 * strength) * rng.standard_normal(data.shape)
     return image.with_data(np.maximum(data + noise, _FAINTEST))
 
@@ -129,7 +131,3 @@ def _blotches(grid: Grid, size_mm: ArrayLike, rng: np.random.Generator) -> Array
 
 def _smoothly_doubled(cells: Array) -> Array:
     return gaussian(double(cells), 0.8)
-
-
-def _among(labels: Labels, values: Iterable[int]) -> Array:
-    return np.isin(np.arange(256), list(values))[labels.data]

@@ -13,6 +13,7 @@ from bids_lesionsim.anatomy.structures import STRUCTURES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.morphology import neighbourhood
 from bids_lesionsim.segmenters.fusion.poll import Poll
 from bids_lesionsim.segmenters.fusion.voting import Votes
 from bids_lesionsim.segmenters.network import Network
@@ -28,7 +29,7 @@ _BELIEF = 0.7
 # In the log of a share. It bounds the harm on a scan that is unlike every lesson.
 _LARGEST_CHANGE = 1.5
 
-_CUBE = np.argwhere(np.ones((3, 3, 3))) - 1
+_CUBE = np.argwhere(neighbourhood(26)) - 1
 _SHELL = _CUBE[_CUBE.any(axis=1)]
 _USUAL_BRIGHTNESS = 0.8
 _MID_STRUCTURES_MM = (18, -15, -8)

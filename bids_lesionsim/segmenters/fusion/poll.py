@@ -29,8 +29,9 @@ class Poll:
 
 def take_poll(scan: WorkingScan, library: Library, pool: Executor) -> Poll:
     site = _near_structures(whole_brain(scan, library), library, _TEMPLATE_REACH_MM)
-    for adjusted in (lifted, levelled):
-        site = replace(site, scan=adjusted(site.scan, site.expected(library.mean), site.region))
+    template = site.expected(library.mean)
+    toned = levelled(lifted(site.scan, template, site.region), template, site.region)
+    site = replace(site, scan=toned)
     site = _near_structures(settled(site, library), library, _ATLAS_REACH_MM)
     atlases = overlay(site, mended(site.scan, site.expected(library.mean)), library, pool)
     expected = atlases.images.mean(axis=0)
