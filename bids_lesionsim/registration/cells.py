@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bids_lesionsim.imaging.compiled import kernel
+from bids_lesionsim.imaging.compiled import inlined_kernel, kernel
 from bids_lesionsim.imaging.grid import Array
 
 # A float32 once compiled: a Python float would make every sum a double.
@@ -81,7 +81,7 @@ def determinants(field: Array) -> Array:
     return result
 
 
-@kernel
+@inlined_kernel
 def _locate(field: Array, matrix: Array, cells: Array, points: Array) -> None:
     """Where the 8 voxels of each cell lie in the moving image: `points[axis, 8 * cell + voxel]`."""
     m = matrix
