@@ -10,20 +10,20 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from benchmarks.deformations import enlarge_ventricles
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.analysis.metrics import score
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
+from bids_lesionsim.augmentation.ageing import aged
+from bids_lesionsim.augmentation.ventricle_growth import enlarge_ventricles
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.working import working_scan, working_spacing_mm
 from bids_lesionsim.segmenters.fusion import Fusion
-from bids_lesionsim.segmenters.fusion.ageing import aged
+from bids_lesionsim.workflow.workspace import Workspace
 
 _FOLDS = 3
 
@@ -36,7 +36,9 @@ def measure(
     if args.ventricles:
         t1w, truth = enlarge_ventricles(t1w, truth, args.ventricles)
     if args.age:
-        t1w = working_scan(Registrand(t1w, find_brain(t1w)), working_spacing_mm(t1w.grid)).image
+        t1w = working_scan(
+            RegistrationInput(t1w, find_brain(t1w)), working_spacing_mm(t1w.grid)
+        ).image
         rng = np.random.default_rng(list(scan.name.encode()))
         t1w, truth = aged(t1w, resample(truth, t1w.grid), args.age, rng)
     others = atlases_of_others(scan, atlases)

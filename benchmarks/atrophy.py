@@ -14,21 +14,21 @@ import pandas as pd
 
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.datasets.inputs import read_donors
-from bids_lesionsim.datasets.selection import Selection
+from bids_lesionsim.augmentation.deformation import swelling
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.inputs.reading import read_donors
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.fusion import Fusion
-from bids_lesionsim.segmenters.fusion.ageing import swelling
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
 from bids_lesionsim.simulation.graft import Graft, graft, place_lesions
 from bids_lesionsim.simulation.preparation import T1W, prepare_scan
+from bids_lesionsim.workflow.workspace import Workspace
 
 LOSS = 0.05
 SIDES = ({"thalamus": 10, "caudate": 50}, {"thalamus": 49, "caudate": 11})

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.distortions import biased, noisy, respaced, tilted
 from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
+from bids_lesionsim.augmentation.scanner import biased, noisy, respaced, tilted
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample

@@ -15,14 +15,14 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from bids_lesionsim.anatomy.tissue import GM, WM
-from bids_lesionsim.datasets.outputs import OutputFolder
-from bids_lesionsim.datasets.tables import read_table
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
 from bids_lesionsim.imaging.morphology import connected_parts, widen, within
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.simulation.dictionary import CENTRE_COLUMNS, LESIONS_FILE, SCAN_FILE, TABLE_FILE
 from bids_lesionsim.simulation.measures import centre_mm, volume_mm3
 from bids_lesionsim.simulation.preparation import TISSUE_FILE
+from bids_lesionsim.tsv import read_table
 
 _FLOOR_MM3 = 27
 _SHELL_MM = 2.0, 5.0

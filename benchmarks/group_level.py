@@ -13,10 +13,10 @@ from pathlib import Path
 
 from benchmarks.processes import APP, measure
 from bids_lesionsim import store
-from bids_lesionsim.datasets.outputs import OutputFolder
-from bids_lesionsim.datasets.tables import read_table
-from bids_lesionsim.study.ledger import Ledger
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.study.plan import planned_cases, read_plans
+from bids_lesionsim.tsv import read_table
+from bids_lesionsim.workflow.ledger import Ledger
 
 _LARGEST_REPORT_MB = 20
 
@@ -40,9 +40,9 @@ def add_copy(source: OutputFolder, large: OutputFolder, number: int) -> None:
     for path in source.plans.iterdir():
         plan = re.sub(r'("person": "[^"]*)', rf"\1c{number}", renamed(path.read_text()))
         store.write_text(large.plans / f"{number}-{path.name}", plan)
-    stored = store.read_json(large.terms)
-    stored["Terms"] |= {renamed(name): values for name, values in Ledger(source).terms.items()}
-    store.write_json(large.terms, stored)
+    stored = store.read_json(large.provenance)
+    stored["Terms"] |= {renamed(name): values for name, values in Ledger(source).provenance.items()}
+    store.write_json(large.provenance, stored)
 
 
 def main() -> int:
@@ -56,7 +56,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         large = OutputFolder(Path(folder))
         shutil.copytree(source.root / "donors", large.root / "donors", copy_function=os.symlink)
-        store.write_bytes(large.terms, source.terms.read_bytes())
+        store.write_bytes(large.provenance, source.provenance.read_bytes())
         for number in range(copies):
             add_copy(source, large, number)
         if args.unscored:

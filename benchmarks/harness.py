@@ -10,13 +10,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_lesionsim.analysis.metrics import score
-from bids_lesionsim.datasets.inputs import read_atlases
-from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Labels
+from bids_lesionsim.inputs.reading import read_atlases
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.study.machine import Resources, available_cores
+from bids_lesionsim.workflow.resources import Resources, available_cores
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:

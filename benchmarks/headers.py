@@ -17,10 +17,10 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.structures import STRUCTURES, volumes_mm3
-from bids_lesionsim.datasets.inputs import read_donors, read_hosts
-from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.imaging.grid import Array, map_points
 from bids_lesionsim.imaging.io import read_image
+from bids_lesionsim.inputs.reading import read_donors, read_hosts
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.scans import Host
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.segmenters.fusion import Fusion

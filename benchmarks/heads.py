@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.distortions import biased, padded, respaced, tilted
 from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
 from bids_lesionsim.analysis.metrics import dice
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.template import template_brain
+from bids_lesionsim.augmentation.scanner import biased, padded, respaced, tilted
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample

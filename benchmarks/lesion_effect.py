@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_lesionsim.analysis.rows import scored_rows
-from bids_lesionsim.study.results import read_results
+from bids_lesionsim.study.gather import read_results
 
 
 def main() -> None:

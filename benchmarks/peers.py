@@ -15,9 +15,9 @@ from typing import Self
 
 import numpy as np
 
-from benchmarks.distortions import respaced
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import only_structures
+from bids_lesionsim.augmentation.scanner import respaced
 from bids_lesionsim.imaging.io import read_image, read_labels, write_volume
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import APP, measure
-from bids_lesionsim.datasets.demo import make_demo_datasets
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 
 
 def main() -> None:

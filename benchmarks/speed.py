@@ -11,26 +11,26 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.distortions import respaced
 from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
 from benchmarks.peers import GREEDY_PYTHON, JOINT_FUSION, GreedyJointFusion
 from benchmarks.processes import APP, measure
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.datasets.inputs import read_donors
-from bids_lesionsim.datasets.selection import Selection
+from bids_lesionsim.augmentation.scanner import respaced
 from bids_lesionsim.errors import LesionSimError, MissingInputError
 from bids_lesionsim.imaging.io import read_image, read_labels, write_volume
 from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.inputs.reading import read_donors
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Scan
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.niftyreg import NiftyReg
 from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.vote import Vote
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
 from bids_lesionsim.simulation.graft import Graft, graft, place_lesions
 from bids_lesionsim.simulation.preparation import prepare_scan
+from bids_lesionsim.workflow.workspace import Workspace
 
 _JOBS = ("segment", "graft")
 _REPEATS = 3

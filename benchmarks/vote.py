@@ -11,10 +11,10 @@ import pandas as pd
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.analysis.metrics import score
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.datasets.tables import read_table, write_table
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters.vote import Vote
+from bids_lesionsim.tsv import read_table, write_table
 
 
 def measure(scan: Atlas, atlases: list[Atlas], threads: int) -> pd.DataFrame:

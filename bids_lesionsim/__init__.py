@@ -7,16 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bids_lesionsim.datasets.selection import Selection
     from bids_lesionsim.errors import LesionSimError
+    from bids_lesionsim.inputs.selection import Selection
     from bids_lesionsim.model.settings import PAPER_SETTINGS, Settings
+    from bids_lesionsim.patients.run import fill, segment
     from bids_lesionsim.segmenters.registry import SegmenterOptions
     from bids_lesionsim.study.demo import run_demo
     from bids_lesionsim.study.design import Study
+    from bids_lesionsim.study.gather import read_results
     from bids_lesionsim.study.group import run_group
     from bids_lesionsim.study.participant import run_participant
-    from bids_lesionsim.study.patients import fill, segment
-    from bids_lesionsim.study.results import read_results
     from bids_lesionsim.version import __version__
 
 __all__ = [
@@ -39,16 +39,16 @@ _MODULES = {
     "PAPER_SETTINGS": "model.settings",
     "LesionSimError": "errors",
     "SegmenterOptions": "segmenters.registry",
-    "Selection": "datasets.selection",
+    "Selection": "inputs.selection",
     "Settings": "model.settings",
     "Study": "study.design",
     "__version__": "version",
-    "fill": "study.patients",
-    "read_results": "study.results",
+    "fill": "patients.run",
+    "read_results": "study.gather",
     "run_demo": "study.demo",
     "run_group": "study.group",
     "run_participant": "study.participant",
-    "segment": "study.patients",
+    "segment": "patients.run",
 }
 
 

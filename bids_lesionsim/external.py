@@ -149,6 +149,15 @@ def ask_version(argv: Sequence[str], how_to_get: str) -> str:
     return answer
 
 
+def capture(argv: Sequence[str], stdin: str = "", *, without: str = "") -> str:
+    """What a brief command prints. Variables whose names begin with `without` are kept from it."""
+    env = {k: v for k, v in os.environ.items() if not (without and k.startswith(without))}
+    result = subprocess.run(argv, input=stdin, capture_output=True, text=True, env=env)
+    if result.returncode:
+        raise ToolFailedError(result.stderr.strip())
+    return result.stdout
+
+
 def _supervise(
     argv: Sequence[str],
     folder: Path | None,

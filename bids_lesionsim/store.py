@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bids_lesionsim.errors import InputError
+from bids_lesionsim.errors import InputError, MissingInputError
 
 PARTIAL_PREFIX = ".partial-"
 
@@ -108,3 +108,14 @@ def file_fingerprint(path: Path) -> str:
 def _digest(path: Path, *_changes_with_content: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def require_file(path: Path) -> None:
+    if path.is_symlink() and not path.exists():
+        raise MissingInputError(
+            f"{path} is a link whose content is absent. Fetch it with `datalad get`."
+        )
+    if not path.is_file():
+        raise MissingInputError(f"{path} is not a file. Check the path.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path} may not be read. Change its permissions.")

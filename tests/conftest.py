@@ -4,7 +4,7 @@ import re
 import pytest
 from hypothesis import settings
 
-from bids_lesionsim.datasets.demo import make_demo_datasets
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from bids_lesionsim.datasets import fetch_catalog
+from bids_lesionsim.open_data import catalog
 
 
 class Mirror(HTTPServer):
@@ -55,7 +55,7 @@ def real_files(data):
     """Those of the collections' files that a folder holds, laid out as `fetch` lays them out."""
     return {
         download.source: path.read_bytes()
-        for collection in (fetch_catalog.atlases(), fetch_catalog.healthy(), fetch_catalog.ms())
+        for collection in (catalog.atlases(), catalog.healthy(), catalog.ms())
         for download in collection.downloads
         if (path := data / collection.folder / download.target).exists()
     }

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 
 from bids_lesionsim.cli import app
-from bids_lesionsim.datasets.tables import read_table
+from bids_lesionsim.tsv import read_table
 
 
 def participant_arguments(data, out, *more):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from bids_lesionsim.cli import app, tools
-from bids_lesionsim.datasets.demo import make_demo_datasets
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -13,7 +13,7 @@ from bids_lesionsim.errors import (
     ToolInterruptedError,
     ToolTimeoutError,
 )
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 def run_script(tmp_path, *scripts, **limits):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.model.settings import Settings
 
 
 @dataclass(frozen=True)
-class Provenance:
+class StudyProvenance:
     """What really ran. Versions are by name, and `method_versions` by method first."""
 
     version: str
@@ -42,4 +42,4 @@ class Results:
     failures: pd.DataFrame
     fills: pd.DataFrame
     locations: Mapping[str, tuple[OutputFolder, str]]
-    provenance: Provenance
+    provenance: StudyProvenance

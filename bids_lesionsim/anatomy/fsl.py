@@ -7,7 +7,7 @@ from bids_lesionsim.anatomy.exchange import hand_over, take_back
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import Argv, Job, open_job, require
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.workflow.workspace import Workspace
 
 HOW_TO_GET = "Install FSL (https://fsl.fmrib.ox.ac.uk) and source $FSLDIR/etc/fslconf/fsl.sh."
 

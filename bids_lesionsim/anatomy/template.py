@@ -7,7 +7,7 @@ from pathlib import Path
 from bids_lesionsim.imaging.io import read_image, read_labels
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 
 
 def _packaged(name: str) -> Path:
@@ -21,10 +21,10 @@ def template_brain() -> Image:
     return read_image(_packaged("templates/mni_icbm152_t1_tal_nlin_asym_09c_brain.nii.gz"))
 
 
-def template_scan() -> Registrand:
+def template_scan() -> RegistrationInput:
     """`template_brain`, ready to be registered."""
     t1w = template_brain()
-    return Registrand(t1w, Mask(t1w.data > 0, t1w.grid))
+    return RegistrationInput(t1w, Mask(t1w.data > 0, t1w.grid))
 
 
 @cache

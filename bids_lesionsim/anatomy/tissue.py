@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bids_lesionsim.imaging.bias_field import Samples
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array
-from bids_lesionsim.imaging.shading import Samples
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 
 ALGORITHM = 1

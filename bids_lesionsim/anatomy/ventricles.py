@@ -8,9 +8,9 @@ from bids_lesionsim.anatomy.template import template_labels, template_scan
 from bids_lesionsim.anatomy.tissue import CSF
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Labels, Mask
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.builtin import BuiltinRegistration
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
+from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
 
@@ -18,7 +18,7 @@ ALGORITHM = 1
 _REACH_MM = 5.0
 
 
-def find_ventricles(scan: Registrand, tissue: Labels, workspace: Workspace) -> Mask:
+def find_ventricles(scan: RegistrationInput, tissue: Labels, workspace: Workspace) -> Mask:
     """The ventricles' CSF. `scan.ignore` holds the lesions, which can be as dark."""
     labels = template_labels()
     warp = BuiltinRegistration().align(scan, template_scan(), workspace).nonrigid

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from bids_lesionsim.cli import environment, options
 from bids_lesionsim.cli.options import add_list
 from bids_lesionsim.cli.shell import Parser, exit_code, positive
-from bids_lesionsim.datasets.outputs import OutputFolder, check_output_folder
-from bids_lesionsim.datasets.selection import DonorFolder
+from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import UsageError
+from bids_lesionsim.inputs.selection import DonorFolder
 from bids_lesionsim.model.settings import PAPER_SETTINGS, Settings
 
 if TYPE_CHECKING:

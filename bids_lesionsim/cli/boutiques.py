@@ -10,7 +10,7 @@ from typing import Any
 
 from bids_lesionsim.cli.app import build_parser
 from bids_lesionsim.cli.shell import positive
-from bids_lesionsim.datasets.selection import DonorFolder
+from bids_lesionsim.inputs.selection import DonorFolder
 from bids_lesionsim.version import __version__
 
 # The names of the BIDS execution specification.

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from bids_lesionsim.cli import options
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import MissingInputError
 
 
@@ -26,8 +26,8 @@ def work_dir(args: argparse.Namespace) -> Path:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.datasets.export import export_bids, export_nnunet
-    from bids_lesionsim.study.results import read_results
+    from bids_lesionsim.derivatives.export import export_bids, export_nnunet
+    from bids_lesionsim.study.gather import read_results
 
     # Segmentations may be missing, since an export is a way to get them; cases may not.
     results = read_results(args.out, allow_incomplete=True)

@@ -30,9 +30,9 @@ def run(args: argparse.Namespace) -> int:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from bids_lesionsim.datasets import fetch, fetch_catalog
+    from bids_lesionsim.open_data import catalog, fetch
 
-    offered = fetch_catalog.atlases(), fetch_catalog.healthy(heads=args.heads), fetch_catalog.ms()
+    offered = catalog.atlases(), catalog.healthy(heads=args.heads), catalog.ms()
     chosen = {part: c for part, c in zip(_PARTS, offered, strict=True) if part in args.only}
     for collection in chosen.values():
         print(f"{collection.name}: {collection.terms}\n", flush=True)

@@ -17,13 +17,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--remedy",
         choices=("fill", "wmfill"),
         default="fill",
-        help="fill restores the tissue that belongs there; wmfill paints white matter",
+        help="fill restores the tissue that belongs there; wmfill puts in white matter",
     )
     patients.add_arguments(parser, "FILLED")
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.study.patients import fill
+    from bids_lesionsim.patients.run import fill
 
     common = patients.common_options(args)
     return patients.tell(

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bids_lesionsim.datasets.selection import DonorFolder
 from bids_lesionsim.errors import MissingInputError, UsageError
+from bids_lesionsim.inputs.selection import DonorFolder
 
 
 def launcher(image: Path | None, study_args: argparse.Namespace) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bids_lesionsim.cli.shell import positive
-from bids_lesionsim.datasets.selection import NO_LABELS, Selection
+from bids_lesionsim.inputs.selection import NO_LABELS, Selection
 
 if TYPE_CHECKING:
     from bids_lesionsim.segmenters.registry import SegmenterOptions

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bids_lesionsim.cli import environment, options
-from bids_lesionsim.datasets.outputs import OutputFolder, check_output_folder
+from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 
 if TYPE_CHECKING:
-    from bids_lesionsim.study.treatments import ScanResult
+    from bids_lesionsim.patients.processing import ScanResult
 
 
 def add_arguments(parser: argparse.ArgumentParser, output: str) -> None:

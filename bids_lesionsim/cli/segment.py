@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.study.patients import segment
+    from bids_lesionsim.patients.run import segment
 
     results = segment(
         args.t1w,

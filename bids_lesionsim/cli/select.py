@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from bids_lesionsim.cli import options
 from bids_lesionsim.cli.shell import positive
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def work_dir(args: argparse.Namespace) -> Path:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.analysis.selection import select_donors, select_hosts
-    from bids_lesionsim.study.results import read_results
+    from bids_lesionsim.analysis.shortlist import select_donors, select_hosts
+    from bids_lesionsim.study.gather import read_results
 
     results = read_results(args.out, also=args.also or (), group_by=args.group_by)
     hosts, donors = select_hosts(results, args.hosts), select_donors(results, args.donors)

@@ -5,18 +5,18 @@ Run it again to see how the jobs are doing or, once they have ended, to do what 
 
 import argparse
 import shlex
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bids_lesionsim import external
 from bids_lesionsim.cli import app
 from bids_lesionsim.cli.launcher import launcher
 from bids_lesionsim.cli.options import add_list
 from bids_lesionsim.cli.shell import Parser, positive
-from bids_lesionsim.datasets.outputs import OutputFolder
-from bids_lesionsim.errors import LesionSimError, UsageError
-from bids_lesionsim.study.slurm import Queue
-from bids_lesionsim.study.slurm_jobs import GROUP, SIMULATE, TO_DO, Job, Limits
+from bids_lesionsim.cluster.jobs import GROUP, SIMULATE, TO_DO, Job, Limits
+from bids_lesionsim.cluster.slurm import Queue
+from bids_lesionsim.derivatives.layout import OutputFolder
+from bids_lesionsim.errors import LesionSimError, ToolFailedError, UsageError
 
 _DEFAULT_CORES = 4
 
@@ -140,10 +140,11 @@ def _without_methods(options: Sequence[str]) -> list[str]:
 def _dry_run(command: Sequence[str], threads: int) -> dict[str, str]:
     """Each task's state, as the jobs will see it: the tools may be only in the container."""
     words = [*command, "--nprocs", str(threads), "--dry-run"]
-    result = subprocess.run(words, capture_output=True, text=True)
-    if result.returncode:
-        raise LesionSimError(f"Nothing was submitted. The dry run said:\n{result.stderr.strip()}")
-    return dict(line.split("\t") for line in result.stdout.splitlines() if "\t" in line)
+    try:
+        listing = external.capture(words)
+    except ToolFailedError as error:
+        raise LesionSimError(f"Nothing was submitted. The dry run said:\n{error}") from error
+    return dict(line.split("\t") for line in listing.splitlines() if "\t" in line)
 
 
 def _named_number(text: str) -> tuple[str, int]:

@@ -1,7 +1,6 @@
 """What a NIfTI or MGH header says about its voxels, checked before any of them is loaded."""
 
 import math
-import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +17,9 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.freesurfer.mghformat import MGHError
 from nibabel.spatialimages import HeaderDataError
 
-from bids_lesionsim.errors import InputError, MissingInputError
+from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import SCANNER_SPACE, Array, Grid, Storage
+from bids_lesionsim.store import require_file
 
 # A cube of 256 mm at 0.4 mm has 262 million.
 MAX_VOXELS = 600_000_000
@@ -51,17 +51,6 @@ class Header:
     order: Array
     proxy: Any
     qform: Array | None
-
-
-def require_file(path: Path) -> None:
-    if path.is_symlink() and not path.exists():
-        raise MissingInputError(
-            f"{path} is a link whose content is absent. Fetch it with `datalad get`."
-        )
-    if not path.is_file():
-        raise MissingInputError(f"{path} is not a file. Check the path.")
-    if not os.access(path, os.R_OK):
-        raise InputError(f"{path} may not be read. Change its permissions.")
 
 
 @contextmanager

@@ -47,15 +47,21 @@ class Host(Scan):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Donor(Scan):
-    """A patient's scan. `label` names it in file names, and no other donor has the same.
+class Patient(Scan):
+    """A scan with a lesion mask.
 
     `mask_drawn_on` is the image whose space the mask is in, when that is not the T1w's.
     """
 
-    label: str
     lesion_mask: Path
     mask_drawn_on: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Donor(Patient):
+    """A patient whose lesions are grafted. `label` names it in file names, and is its alone."""
+
+    label: str
 
 
 @dataclass(frozen=True, kw_only=True)

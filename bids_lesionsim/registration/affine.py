@@ -26,7 +26,7 @@ class _Samples:
     points_mm: Array
     values: Array
     trust: Array
-    slopes: Array
+    gradients: Array
 
 
 def fit_affine(fixed: WorkingScan, moving: WorkingScan) -> Linear:
@@ -84,9 +84,9 @@ def _samples(scan: WorkingScan, centre_mm: Array, count: int) -> _Samples:
     lattice = np.indices(grid.shape, sparse=True)
     inside &= (lattice[0] + 2 * lattice[1] + 3 * lattice[2]) % stride == 0
     points = grid.to_world(np.argwhere(inside))
-    slopes = np.stack([slope[inside] for slope in np.gradient(data)], axis=1)
-    slopes = slopes @ np.linalg.inv(grid.affine[:3, :3])
-    return _Samples(points - centre_mm, data[inside], sample(scan.trust, points), slopes)
+    gradients = np.stack([gradient[inside] for gradient in np.gradient(data)], axis=1)
+    gradients = gradients @ np.linalg.inv(grid.affine[:3, :3])
+    return _Samples(points - centre_mm, data[inside], sample(scan.trust, points), gradients)
 
 
 def _descend(
@@ -94,7 +94,7 @@ def _descend(
 ) -> tuple[Array, float]:
     """The improved matrix, and the share of the fixed brain's variance that it leaves."""
     homogeneous = np.column_stack([fixed.points_mm, np.ones(len(fixed.values))])
-    by_entry = (fixed.slopes[:, :, None] * homogeneous[:, None, :]).reshape(-1, 12)
+    by_entry = (fixed.gradients[:, :, None] * homogeneous[:, None, :]).reshape(-1, 12)
     # The last two columns take up a difference of contrast and of brightness.
     jacobian = np.column_stack(
         [by_entry @ freedoms.reshape(-1, 12).T, fixed.values, homogeneous[:, 3]]

@@ -1,11 +1,11 @@
 """The registration that needs no outside program."""
 
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.affine import centre_and_radius_mm, fit_affine, nearest_rigid
 from bids_lesionsim.registration.nonrigid import fit_nonrigid
-from bids_lesionsim.registration.protocol import Alignment, Registrand
+from bids_lesionsim.registration.protocol import Alignment, RegistrationInput
 from bids_lesionsim.registration.transforms import Linear
 from bids_lesionsim.registration.working import WorkingScan, working_scan, working_spacing_mm
+from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
 
@@ -16,7 +16,9 @@ class BuiltinRegistration:
     def versions(self) -> dict[str, str]:
         return {"builtin-registration": str(ALGORITHM)}
 
-    def align(self, fixed: Registrand, moving: Registrand, workspace: Workspace) -> Alignment:
+    def align(
+        self, fixed: RegistrationInput, moving: RegistrationInput, workspace: Workspace
+    ) -> Alignment:
         fixed_levels, moving_levels = _pyramids(fixed, moving)
         affine = fit_affine(fixed_levels[-1], moving_levels[-1])
         return Alignment(
@@ -25,11 +27,11 @@ class BuiltinRegistration:
         )
 
 
-def align_affine(fixed: Registrand, moving: Registrand) -> Linear:
+def align_affine(fixed: RegistrationInput, moving: RegistrationInput) -> Linear:
     return fit_affine(*(levels[-1] for levels in _pyramids(fixed, moving)))
 
 
-def _pyramids(*scans: Registrand) -> list[list[WorkingScan]]:
+def _pyramids(*scans: RegistrationInput) -> list[list[WorkingScan]]:
     spacing_mm = max(working_spacing_mm(scan.image.grid) for scan in scans)
     return [working_scan(scan, spacing_mm).pyramid() for scan in scans]
 

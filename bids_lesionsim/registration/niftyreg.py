@@ -9,10 +9,10 @@ from bids_lesionsim.external import Job, ask_version, open_job
 from bids_lesionsim.imaging.grid import Array, map_points
 from bids_lesionsim.imaging.io import write_volume
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.registration.protocol import Alignment, Registrand
+from bids_lesionsim.registration.protocol import Alignment, RegistrationInput
 from bids_lesionsim.registration.splines import spline_warp
 from bids_lesionsim.registration.transforms import Linear, Warp
+from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
 
@@ -28,7 +28,9 @@ class NiftyReg:
         found = {name: ask_version([name, "--version"], _HOW_TO_GET) for name in programs}
         return {"niftyreg": str(ALGORITHM), **found}
 
-    def align(self, fixed: Registrand, moving: Registrand, workspace: Workspace) -> Alignment:
+    def align(
+        self, fixed: RegistrationInput, moving: RegistrationInput, workspace: Workspace
+    ) -> Alignment:
         strip = _shows_skull(fixed) != _shows_skull(moving)
         # NiftyReg would start from the centres of the images, which a neck puts far apart.
         start = np.eye(4)
@@ -66,7 +68,7 @@ def _read_linear(name: str, job: Job) -> Linear:
     return Linear(matrix)
 
 
-def _as_input(scan: Registrand, strip: bool) -> Image:
+def _as_input(scan: RegistrationInput, strip: bool) -> Image:
     """Ignored voxels become NaN: reg_f3d accepts a mask for the moving image, but never uses it."""
     data = scan.image.data * scan.brain.data if strip else scan.image.data
     if scan.ignore is not None:
@@ -74,7 +76,7 @@ def _as_input(scan: Registrand, strip: bool) -> Image:
     return scan.image.with_data(data).crop(scan.image.grid.box_around(data != 0, _MARGIN_MM))
 
 
-def _shows_skull(scan: Registrand) -> bool:
+def _shows_skull(scan: RegistrationInput) -> bool:
     outside = scan.image.data[~scan.brain.data]
     bright = outside > 0.2 * np.median(scan.image.data[scan.brain.data])
     return bool(np.count_nonzero(bright) > 0.25 * np.count_nonzero(scan.brain.data))

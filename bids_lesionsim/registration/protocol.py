@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.transforms import Linear, Warp
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Registrand:
+class RegistrationInput:
     """A scan as given, its brain, and the voxels that must not steer the fit. One grid."""
 
     image: Image
@@ -29,4 +29,6 @@ class Registration(Protocol):
     def versions(self) -> dict[str, str]:
         """What a result depends on, by name; raises MissingInputError if it cannot run here."""
 
-    def align(self, fixed: Registrand, moving: Registrand, workspace: Workspace) -> Alignment: ...
+    def align(
+        self, fixed: RegistrationInput, moving: RegistrationInput, workspace: Workspace
+    ) -> Alignment: ...

@@ -9,7 +9,7 @@ from bids_lesionsim.imaging.filters import gaussian, halve, weighted_gaussian
 from bids_lesionsim.imaging.grid import Array, Box, Grid
 from bids_lesionsim.imaging.resample import corners_mm, resample
 from bids_lesionsim.imaging.volume import Image
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 
 # Sizes are multiples of this, so that a grid can be halved down to the coarsest level's cells.
 _BLOCK_VOXELS = 8
@@ -23,7 +23,7 @@ _WHITE_MATTER_PERCENTILES = (65, 97)
 
 @dataclass(frozen=True)
 class WorkingScan:
-    """A brain alone on cubic voxels, evenly lit, with its white matter near 1.
+    """A brain alone on cubic voxels, bias-corrected, with its white matter near 1.
 
     `trust` runs from 0, where a voxel must not steer a fit, to 1. It lies on the grid of cells,
     the 2 x 2 x 2 blocks of voxels. `hidden` is the share of each voxel that a mask covers.
@@ -75,7 +75,7 @@ def working_spacing_mm(grid: Grid) -> float:
     return max(_FINEST_MM, round(float(grid.spacing_mm.min()), 3))
 
 
-def working_scan(scan: Registrand, spacing_mm: float) -> WorkingScan:
+def working_scan(scan: RegistrationInput, spacing_mm: float) -> WorkingScan:
     """Nothing in the result depends on the values of the voxels to ignore."""
     trusted = scan.brain.data if scan.ignore is None else scan.brain.data & ~scan.ignore.data
     if not (scan.image.data > 0).any(where=trusted):
@@ -89,11 +89,11 @@ def working_scan(scan: Registrand, spacing_mm: float) -> WorkingScan:
     hidden = None
     if scan.ignore is not None:
         hidden = _regrid(brain.with_data(scan.ignore.data[box]), grid).data > 0.01
-        data = _bridged(data, hidden)
-    even = Image(_usual_contrast(_evenly_lit(data)), grid)
+        data = _inpainted(data, hidden)
+    normalised = Image(_usual_contrast(_bias_corrected(data)), grid)
     if hidden is None:
-        return WorkingScan.trusted(even)
-    return WorkingScan(even, halved(Image(~hidden, grid)), hidden)
+        return WorkingScan.trusted(normalised)
+    return WorkingScan(normalised, halved(Image(~hidden, grid)), hidden)
 
 
 def _cubic_grid(grid: Grid, box: Box, spacing_mm: float) -> Grid:
@@ -119,16 +119,16 @@ def _regrid(image: Image, onto: Grid) -> Image:
     return resample(image, onto)
 
 
-def _evenly_lit(data: Array) -> Array:
+def _bias_corrected(data: Array) -> Array:
     """Divide by the slope of brightness that fits the white matter best.
 
-    A curved fit would take large ventricles and dull white matter around them for shading.
+    A curved fit would take large ventricles and dull white matter around them for bias.
     """
     sparse = data[::4, ::4, ::4]
     tissue = sparse > 0.3
     terms = np.column_stack([np.ones(np.count_nonzero(tissue)), 4 * np.argwhere(tissue)])
     logs = np.log(sparse[tissue])
-    # All tissue is fitted first: under strong shading, bright is not yet white.
+    # All tissue is fitted first: under a strong bias field, bright is not yet white.
     fit = np.linalg.lstsq(terms, logs)[0]
     for _ in range(6):
         residuals = logs - terms @ fit
@@ -152,8 +152,8 @@ def _usual_contrast(data: Array) -> Array:
     return np.power(capped, power, out=capped, where=data > 0)
 
 
-def _bridged(data: Array, hidden: Array) -> Array:
+def _inpainted(data: Array, hidden: Array) -> Array:
     """Continue the surroundings into hidden voxels, whose rims would otherwise be edges."""
-    # Brighter neighbours count for more: what lies beside a ventricle is not fluid.
+    # Brighter neighbours count for more: what lies beside a ventricle is not CSF.
     around = weighted_gaussian(data, np.minimum(data, 1) ** 4 * ~hidden, 2.0)
     return np.where(hidden, np.where(around > 0, around, np.float32(1)), data)

@@ -10,7 +10,7 @@ from bids_lesionsim.analysis.results import Results
 from bids_lesionsim.anatomy.template import template_labels, template_scan
 from bids_lesionsim.imaging.volume import Image
 from bids_lesionsim.registration.builtin import align_affine
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.report.gallery import spread
 from bids_lesionsim.report.scenes import Scene
 from bids_lesionsim.report.slices import AXIAL, STRUCTURE_COLOURS, Picture, Slicer, layered
@@ -46,7 +46,7 @@ def map_frequency(results: Results, cases: pd.DataFrame) -> FrequencyMap:
         count = np.zeros(scene.brain.grid.shape, np.uint8)
         for case in labels:
             count += scene.lesions(case).data
-        to_host = align_affine(fixed, Registrand(scene.healthy, scene.brain))
+        to_host = align_affine(fixed, RegistrationInput(scene.healthy, scene.brain))
         share += to_host.pull(Image(count, scene.brain.grid), template.grid).data / len(cases)
     peak = max(float(share.max()), 1 / len(cases))
     relative = template.with_data(share / peak)

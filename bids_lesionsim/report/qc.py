@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.cases import HEALTHY
 from bids_lesionsim.report.pages import write_page

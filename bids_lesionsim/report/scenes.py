@@ -1,6 +1,6 @@
 """Reads one host's images from an output folder, for drawing."""
 
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.cases import HEALTHY

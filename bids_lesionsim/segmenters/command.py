@@ -10,8 +10,8 @@ from bids_lesionsim.anatomy.exchange import hand_over
 from bids_lesionsim.external import open_job
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.segmenters.checks import checked_structures
+from bids_lesionsim.segmenters.label_checks import checked_structures
+from bids_lesionsim.workflow.workspace import Workspace
 
 PLACEHOLDERS = ("input", "folder", "threads", "user")
 

@@ -16,8 +16,8 @@ from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import open_job, require
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.segmenters.checks import checked_structures
+from bids_lesionsim.segmenters.label_checks import checked_structures
+from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
 

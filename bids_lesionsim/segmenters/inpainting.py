@@ -1,7 +1,7 @@
 """Turns what the atlases expect under lesions into what this scan would have shown.
 
-The scan is its own teacher. Its mask is shifted a little, onto tissue that can be seen, and a
-network practises filling that. So it learns the scan's contrast, and how its white matter and
+Training is self-supervised. The scan's mask is shifted a little, onto visible tissue, and a
+network is trained to fill that. So it learns the scan's contrast, and how its white matter and
 ventricles' walls differ from the atlases'.
 """
 
@@ -16,10 +16,10 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.segmenters.fusion.restoration import REACH_MM
+from bids_lesionsim.segmenters.fusion.expected_tissue import REACH_MM
 from bids_lesionsim.segmenters.network import Training
 
-# A lesion's edge fades out beyond its mask, so the rim is a less trusted witness than the rest.
+# A lesion's edge fades out beyond its mask, so the rim is trusted less than the rest.
 _RIM_MM, _EDGE_SIGMA_MM = 1.5, 0.7
 # Steps of the blurred mask, from well outside a lesion to its very edge.
 _NEARNESS = (0.0, 0.003, 0.02, 0.07, 0.15, 0.25, 0.4, 1.0)
@@ -27,7 +27,7 @@ _SURROUNDINGS_MM = 4.0
 _CONTRAST_PERCENTILES = (10, 70, 80)
 _SHIFT_MM = 3.0
 _DIRECTIONS = ((1, 1, 1), (-1, -1, -1), (1, -1, -1), (-1, 1, 1), (-1, 1, -1), (1, -1, 1))
-_ENOUGH_PRACTICE_MM3 = 30_000
+_ENOUGH_SAMPLES_MM3 = 30_000
 _VOXELS_A_STEP, _MOST_STEPS = 10, 1000
 # Shares of the white matter's brightness.
 _DARKEST_TISSUE, _DULL_WHITE = 0.58, 0.9
@@ -39,7 +39,7 @@ _GRAIN = 0.4
 
 
 @dataclass(frozen=True)
-class Scene:
+class LesionContext:
     """The lesions and what lies near them, on the scale where white matter is 1.
 
     `beyond_rim` leaves out the lesions and their rims.
@@ -67,42 +67,47 @@ def inpainted(expected: Image, t1w: Image, brain: Mask, lesions: Mask) -> Array:
     contrast = ((bright - dark) / white + _LEAST_CONTRAST) / (high - low + _LEAST_CONTRAST)
     guess = (guess - level) * contrast + 1
     usable = within(lesions, REACH_MM).data & brain.data
-    scene = Scene(t1w.data / float(white), guess.astype(np.float32), usable, lesions, beyond_rim)
-    filled = white * _practised(scene).clip(*_FILL_RANGE)
+    context = LesionContext(
+        t1w.data / float(white), guess.astype(np.float32), usable, lesions, beyond_rim
+    )
+    filled = white * _predicted(context).clip(*_FILL_RANGE)
     filled += _GRAIN * _grain(t1w, around)[lesions.data]
     # A stray voxel of the mask must not put tissue in the air.
     return np.where(within(brain, _RIM_MM).data[lesions.data], filled, t1w.data[lesions.data])
 
 
-def _practised(scene: Scene) -> Array:
-    exercises, practice_mm3, fading = [], 0.0, _fading(scene)
+def _predicted(context: LesionContext) -> Array:
+    samples, sampled_mm3, fading = [], 0.0, _fading(context)
     for direction in _DIRECTIONS:
-        exercises.append(_exercise(scene, direction, fading))
-        practice_mm3 += len(exercises[-1][0]) * scene.lesions.grid.voxel_mm3
-        if practice_mm3 > _ENOUGH_PRACTICE_MM3 and len(exercises) > 2:
+        samples.append(_training_samples(context, direction, fading))
+        sampled_mm3 += len(samples[-1][0]) * context.lesions.grid.voxel_mm3
+        if sampled_mm3 > _ENOUGH_SAMPLES_MM3 and len(samples) > 2:
             break
-    wanted, cues = (np.concatenate(parts) for parts in zip(*exercises, strict=True))
+    wanted, features = (np.concatenate(parts) for parts in zip(*samples, strict=True))
     steps = min(len(wanted) // _VOXELS_A_STEP, _MOST_STEPS)
     training = Training(widths=(32, 16, 1), steps=steps, batch=256, rate=0.01, decay=0.1)
     # The loss is the absolute error, which a stray vessel or an unmasked lesion hardly sways.
-    network = training.fit(cues, lambda rows, answers: np.sign(answers - wanted[rows, None]))
-    guess, cues = _guess(scene, scene.seen, scene.lesions, scene.lesions.data)
-    return guess + _ANSWER_UNIT * network.answer(cues)[:, 0]
+    network = training.fit(features, lambda rows, answers: np.sign(answers - wanted[rows, None]))
+    guess, features = _guess(context, context.seen, context.lesions, context.lesions.data)
+    return guess + _ANSWER_UNIT * network.answer(features)[:, 0]
 
 
 def _nearness(mask: Mask) -> Array:
     return gaussian(mask.data, _EDGE_SIGMA_MM / mask.grid.spacing_mm)
 
 
-def _fading(scene: Scene) -> Callable[[Array], Array]:
-    """From a voxel's nearness to the mask, to how far it has darkened towards the lesions' tone.
+def _fading(context: LesionContext) -> Callable[[Array], Array]:
+    """From a voxel's nearness to the mask, to how far it has darkened towards the lesions' level.
 
     It is measured, since masks are drawn loosely or tightly.
     """
-    lesions = scene.lesions.data
-    in_white = scene.usable & ~lesions & (scene.expected > _DULL_WHITE)
-    nearness, miss = _nearness(scene.lesions)[in_white], (scene.seen - scene.expected)[in_white]
-    depth = max(1 - float(np.median(scene.seen[lesions])), _ANSWER_UNIT)
+    lesions = context.lesions.data
+    in_white = context.usable & ~lesions & (context.expected > _DULL_WHITE)
+    nearness, miss = (
+        _nearness(context.lesions)[in_white],
+        (context.seen - context.expected)[in_white],
+    )
+    depth = max(1 - float(np.median(context.seen[lesions])), _ANSWER_UNIT)
     steps = np.digitize(nearness, _NEARNESS)
     places, misses = (
         np.array([np.median(values[steps == step]) for step in np.unique(steps)] or [0])
@@ -112,52 +117,52 @@ def _fading(scene: Scene) -> Callable[[Array], Array]:
     return lambda values: np.interp(values, places, fades, left=0)
 
 
-def _exercise(
-    scene: Scene, direction: tuple[int, int, int], fading: Callable[[Array], Array]
+def _training_samples(
+    context: LesionContext, direction: tuple[int, int, int], fading: Callable[[Array], Array]
 ) -> tuple[Array, Array]:
-    """The right answers under a shifted mask, and the cues to them."""
-    lesions, seen = scene.lesions, scene.seen
+    """The right answers under a shifted mask, and their features."""
+    lesions, seen = context.lesions, context.seen
     shift = np.maximum(np.rint(_SHIFT_MM / lesions.grid.spacing_mm), 1).astype(int) * direction
-    mock = np.roll(lesions.data, shift, (0, 1, 2)) & scene.usable & (seen > _DARKEST_TISSUE)
-    known = mock & scene.beyond_rim
+    mock = np.roll(lesions.data, shift, (0, 1, 2)) & context.usable & (seen > _DARKEST_TISSUE)
+    known = mock & context.beyond_rim
     nearness = _nearness(lesions.with_data(mock & ~lesions.data))
     edge, faded = nearness > 0, seen.copy()
     faded[edge] -= fading(nearness[edge]) * (seen[edge] - np.median(seen[lesions.data])).clip(0)
-    guess, cues = _guess(scene, faded, lesions.with_data(lesions.data | mock), known)
-    return (seen[known] - guess) / _ANSWER_UNIT, cues
+    guess, features = _guess(context, faded, lesions.with_data(lesions.data | mock), known)
+    return (seen[known] - guess) / _ANSWER_UNIT, features
 
 
-def _guess(scene: Scene, seen: Array, hidden: Mask, where: Array) -> tuple[Array, Array]:
-    """A first guess at some hidden voxels, and a row of cues for each."""
+def _guess(context: LesionContext, seen: Array, hidden: Mask, where: Array) -> tuple[Array, Array]:
+    """A first guess at some hidden voxels, and a row of features for each."""
     places, per_mm = np.flatnonzero(where), 1 / hidden.grid.spacing_mm
 
     def blurred(data: Array, sigma_mm: float) -> Array:
         return gaussian(data, sigma_mm * per_mm).take(places)
 
-    def witness(weights: Array, sigma_mm: float, *values: Array) -> list[Array]:
+    def local_means(weights: Array, sigma_mm: float, *values: Array) -> list[Array]:
         """How much of `weights` is near, and the mean of each of `values` there."""
         support = blurred(weights, sigma_mm)
         means = (blurred(value * weights, sigma_mm) / (support + 0.02) for value in values)
         return [3 * support, *(mean / _ANSWER_UNIT for mean in means)]
 
     near = within(hidden, _RIM_MM).data
-    clear = scene.usable & ~near
-    whiteness = clear * ramp(scene.expected, 0.85, 0.95) * ramp(seen, 0.55, 0.7)
-    fluid = (1 - ramp(seen, 0.35, 0.6)) * ~hidden.data
-    miss, tone = seen - scene.expected, seen - np.float32(_DULL_WHITE)
-    expected = scene.expected.take(places)
-    shading = witness(whiteness, 4.0, miss)
-    cues = [
+    clear = context.usable & ~near
+    whiteness = clear * ramp(context.expected, 0.85, 0.95) * ramp(seen, 0.55, 0.7)
+    csf = (1 - ramp(seen, 0.35, 0.6)) * ~hidden.data
+    miss, intensity = seen - context.expected, seen - np.float32(_DULL_WHITE)
+    expected = context.expected.take(places)
+    bias_field = local_means(whiteness, 4.0, miss)
+    features = [
         8 * (expected - _DULL_WHITE),
-        8 * (blurred(scene.expected, 1.2) - _DULL_WHITE),
-        *witness(near & ~hidden.data, 0.8, miss, tone),
-        *witness(clear, 1.0, miss, tone),
-        *witness(clear, 2.2, miss, tone),
-        *witness(whiteness, 1.5, miss),
-        *shading,
-        *(8 * blurred(fluid, sigma_mm) for sigma_mm in (0.7, 1.6)),
+        8 * (blurred(context.expected, 1.2) - _DULL_WHITE),
+        *local_means(near & ~hidden.data, 0.8, miss, intensity),
+        *local_means(clear, 1.0, miss, intensity),
+        *local_means(clear, 2.2, miss, intensity),
+        *local_means(whiteness, 1.5, miss),
+        *bias_field,
+        *(8 * blurred(csf, sigma_mm) for sigma_mm in (0.7, 1.6)),
     ]
-    return expected + _ANSWER_UNIT * shading[1], np.column_stack(cues)
+    return expected + _ANSWER_UNIT * bias_field[1], np.column_stack(features)
 
 
 def _grain(t1w: Image, around: Array) -> Array:

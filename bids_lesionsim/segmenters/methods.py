@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from bids_lesionsim.errors import UsageError
+
+if TYPE_CHECKING:
+    from bids_lesionsim.segmenters.protocol import Segmenter
 
 Remedy = Literal["mask", "fill", "wmfill"]
 Flaw = Literal["erode", "dilate", "miss"]
@@ -56,3 +59,7 @@ def parse_method(name: str) -> Method:
         cast(Flaw | None, parts["flaw"]),
         int(parts["amount"] or 0),
     )
+
+
+def needs_atlases(method: Method, segmenter: "Segmenter") -> bool:
+    return segmenter.uses_atlases or method.remedy == "fill"

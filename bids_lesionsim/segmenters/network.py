@@ -14,7 +14,7 @@ import numpy as np
 from bids_lesionsim.imaging.grid import Array
 
 # From the numbers of a batch's rows and its answers, to the loss's gradient in those answers.
-Slope = Callable[[Array, Array], Array]
+LossGradient = Callable[[Array, Array], Array]
 
 _WARM_UP_STEPS = 100
 _ROWS_AT_ONCE = 4096
@@ -26,23 +26,23 @@ class Network:
 
     layers: tuple[Array, ...]
 
-    def answer(self, cues: Array) -> Array:
-        """A row of answers for each row of cues."""
-        batches = np.array_split(cues, 1 + len(cues) // _ROWS_AT_ONCE)
+    def answer(self, features: Array) -> Array:
+        """A row of answers for each row of features."""
+        batches = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
         return np.concatenate([self._activations(batch)[-1] for batch in batches])
 
-    def gradients(self, cues: Array, slope_at: Callable[[Array], Array]) -> list[Array]:
+    def gradients(self, features: Array, loss_gradient: Callable[[Array], Array]) -> list[Array]:
         """For each layer, given the loss's gradient as a function of the answers."""
-        *inputs, answers = self._activations(cues)
-        slope, result = slope_at(answers), []
+        *inputs, answers = self._activations(features)
+        upstream, result = loss_gradient(answers), []
         for layer, values in zip(reversed(self.layers), reversed(inputs), strict=True):
-            result.append(np.vstack([values.T @ slope, slope.sum(axis=0)]))
-            if values is not cues:
-                slope = (slope @ layer[:-1].T) * (values > 0)
+            result.append(np.vstack([values.T @ upstream, upstream.sum(axis=0)]))
+            if values is not features:
+                upstream = (upstream @ layer[:-1].T) * (values > 0)
         return result[::-1]
 
-    def _activations(self, cues: Array) -> list[Array]:
-        values = [cues]
+    def _activations(self, features: Array) -> list[Array]:
+        values = [features]
         for layer in self.layers:
             sums = values[-1] @ layer[:-1]
             sums += layer[-1]
@@ -60,18 +60,20 @@ class Training:
     rate: float
     decay: float
 
-    def fit(self, cues: Array, slope: Slope) -> Network:
-        """Each column of `cues` should vary by about 1."""
+    def fit(self, features: Array, loss_gradient: LossGradient) -> Network:
+        """Each column of `features` should vary by about 1."""
         rng = np.random.default_rng(0)
         layers = [
             rng.standard_normal((before + 1, after), np.float32) / before**0.5
-            for before, after in pairwise((cues.shape[1], *self.widths))
+            for before, after in pairwise((features.shape[1], *self.widths))
         ]
         layers[-1][:] = 0
         network = Network(tuple(layers))
         means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-        for step, rows in enumerate(rng.integers(len(cues), size=(self.steps, self.batch)), 1):
-            gradients = network.gradients(cues[rows].astype(np.float32), partial(slope, rows))
+        for step, rows in enumerate(rng.integers(len(features), size=(self.steps, self.batch)), 1):
+            gradients = network.gradients(
+                features[rows].astype(np.float32), partial(loss_gradient, rows)
+            )
             rate = self.rate * min(step / _WARM_UP_STEPS, 1 - step / self.steps)
             for layer, gradient, mean, square in zip(
                 layers, gradients, means, squares, strict=True

@@ -8,8 +8,8 @@ from typing import Self
 from bids_lesionsim.errors import LesionSimError, MissingInputError, ToolFailedError
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.segmenters.protocol import Segmenter
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @dataclass(frozen=True)

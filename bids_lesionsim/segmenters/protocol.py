@@ -5,7 +5,7 @@ from typing import Protocol
 
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 class Segmenter(Protocol):

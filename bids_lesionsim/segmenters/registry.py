@@ -90,3 +90,9 @@ def _plugged_in(name: str) -> "Segmenter":
         sources = " and ".join(sorted(offer.value for offer in offers))
         raise UsageError(f"Both {sources} are installed as the segmenter `{name}`. Remove one.")
     return Plugin.load(offers[name])
+
+
+def ready_segmenter(name: str, options: SegmenterOptions) -> tuple["Segmenter", dict[str, str]]:
+    """A segmenter that can run here, with its versions."""
+    segmenter = find_segmenter(name, options)
+    return segmenter, segmenter.versions()

@@ -10,11 +10,11 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import connected_parts, within
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.registration.protocol import Registrand
-from bids_lesionsim.segmenters.fusion.restoration import expected_tissue
+from bids_lesionsim.registration.protocol import RegistrationInput
+from bids_lesionsim.segmenters.fusion.expected_tissue import expected_tissue
 from bids_lesionsim.segmenters.inpainting import inpainted
 from bids_lesionsim.segmenters.methods import Method
+from bids_lesionsim.workflow.workspace import Workspace
 
 # Of the masks and `wmfill`. `fill` goes by the versions of `fusion`, too.
 ALGORITHM = 1
@@ -40,7 +40,7 @@ def given_mask(method: Method, lesions: Mask, seed: int) -> Mask:
 def fill(
     remedy: str, t1w: Image, lesions: Mask, atlases: Sequence[Atlas], workspace: Workspace
 ) -> Image:
-    """The scan with its lesions painted over by `fill` or `wmfill`. Nothing else changes."""
+    """The scan with its lesions inpainted by `fill` or `wmfill`. Nothing else changes."""
     if not lesions.data.any():
         return t1w
     brain = find_brain(t1w)
@@ -48,7 +48,7 @@ def fill(
     if remedy == "wmfill":
         filled[lesions.data] = _white_matter(t1w, brain, lesions)
     else:
-        expected = expected_tissue(Registrand(t1w, brain, lesions), atlases, workspace)
+        expected = expected_tissue(RegistrationInput(t1w, brain, lesions), atlases, workspace)
         filled[lesions.data] = inpainted(expected, t1w, brain, lesions)
     return t1w.with_data(filled)
 

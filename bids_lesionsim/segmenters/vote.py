@@ -19,8 +19,8 @@ from bids_lesionsim.imaging.io import read_image, read_mask, write_volume
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration import elastix
+from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
 
@@ -45,7 +45,7 @@ class Vote:
             fixed = job.folder / "target.nii"
             write_volume(fixed, target)
 
-            def ballot(atlas: Atlas) -> Array | None:
+            def labels_of(atlas: Atlas) -> Array | None:
                 try:
                     if stopped.is_set():
                         return None
@@ -54,14 +54,14 @@ class Vote:
                     stopped.set()
                     raise
 
-            ballots = [labels for labels in pool.map(ballot, atlases) if labels is not None]
-        return Labels(majority(ballots), t1w.grid.crop(box)).uncrop(box, t1w.grid)
+            warped = [labels for labels in pool.map(labels_of, atlases) if labels is not None]
+        return Labels(majority(warped), t1w.grid.crop(box)).uncrop(box, t1w.grid)
 
 
-def majority(ballots: Sequence[Array]) -> Array:
+def majority(warped: Sequence[Array]) -> Array:
     """Each voxel's commonest label. A tie goes to a structure, then to the earlier structure."""
-    used = np.logical_or.reduce([ballot != 0 for ballot in ballots])
-    votes = np.stack([ballot[used] for ballot in ballots])
+    used = np.logical_or.reduce([labels_of != 0 for labels_of in warped])
+    votes = np.stack([labels_of[used] for labels_of in warped])
     candidates = np.array([*STRUCTURE_VALUES, 0], np.uint8)
     winners = np.zeros(used.shape, np.uint8)
     winners[used] = candidates[np.argmax([(votes == value).sum(0) for value in candidates], axis=0)]

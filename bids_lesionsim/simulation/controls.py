@@ -8,7 +8,6 @@ import pandas as pd
 from bids_lesionsim.imaging.morphology import connected_parts, widen
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.simulation import measures, toolbox
 from bids_lesionsim.simulation.blending import margin_mm
@@ -16,6 +15,7 @@ from bids_lesionsim.simulation.graft import Graft, graft_patches
 from bids_lesionsim.simulation.matching import Source
 from bids_lesionsim.simulation.placement import Placement
 from bids_lesionsim.simulation.preparation import T1W, PreparedScan
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 def add_noise(host: PreparedScan, settings: Settings, seed: int) -> Mapping[str, Image]:
@@ -35,7 +35,9 @@ def sham(
     host: PreparedScan, other: PreparedScan, mask: Mask, settings: Settings, workspace: Workspace
 ) -> Graft:
     """Graft another healthy person's tissue into the places of a lesion case's `mask`."""
-    alignment = toolbox.registration(settings).align(host.registrand, other.registrand, workspace)
+    alignment = toolbox.registration(settings).align(
+        host.registration_input, other.registration_input, workspace
+    )
     return graft_places(host, other, mask, alignment.nonrigid, settings)
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from bids_lesionsim import store
 from bids_lesionsim.anatomy.tissue import WM
 from bids_lesionsim.anatomy.ventricles import find_ventricles
 from bids_lesionsim.imaging.grid import Box, Grid
@@ -17,7 +16,6 @@ from bids_lesionsim.imaging.morphology import Numbered, connected_parts, widen
 from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.scans import Donor
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.simulation import measures
 from bids_lesionsim.simulation.preparation import (
     T1W,
@@ -26,6 +24,8 @@ from bids_lesionsim.simulation.preparation import (
     prepare_scan,
     save_prepared,
 )
+from bids_lesionsim.tsv import read_table, write_table
+from bids_lesionsim.workflow.workspace import Workspace
 
 CENTRE_COLUMNS = ["x_mm", "y_mm", "z_mm"]
 
@@ -54,7 +54,7 @@ def contrast_column(suffix: str) -> str:
 
 def build_dictionary(donor: Donor, settings: Settings, workspace: Workspace) -> LesionDictionary:
     scan = prepare_scan(donor, settings, workspace)
-    ventricles = find_ventricles(scan.registrand, scan.tissue, workspace)
+    ventricles = find_ventricles(scan.registration_input, scan.tissue, workspace)
     return list_lesions(donor.label, scan, ventricles, settings)
 
 
@@ -104,15 +104,13 @@ def save_dictionary(dictionary: LesionDictionary, folder: Path) -> None:
     save_prepared(replace(scan, images=brains), folder)
     write_volume(folder / SCAN_FILE, brains[T1W])
     write_volume(folder / LESIONS_FILE, dictionary.lesions)
-    store.write_text(
-        folder / TABLE_FILE, dictionary.table.to_csv(sep="\t", index=False, na_rep="n/a")
-    )
+    write_table(folder / TABLE_FILE, dictionary.table)
 
 
 def load_dictionary(donor: Donor, folder: Path) -> LesionDictionary:
     scan = load_prepared(donor, folder)
     lesions = Numbered(read_voxels(folder / LESIONS_FILE)[0], scan.grid)
-    table = pd.read_csv(folder / TABLE_FILE, sep="\t")
+    table = read_table(folder / TABLE_FILE)
     return LesionDictionary(donor.label, scan, lesions, table.assign(donor=donor.label))
 
 

@@ -4,28 +4,28 @@ from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.model.scans import Donor
+from bids_lesionsim.model.scans import Patient
 from bids_lesionsim.registration.contrasts import align_contrasts
 
 
-def drawn_lesions(donor: Donor, t1w: Image, brain: Mask) -> Mask:
+def drawn_lesions(patient: Patient, t1w: Image, brain: Mask) -> Mask:
     """Refuses a mask that cannot be this brain's lesions. An empty one is fine."""
-    drawn = read_mask(donor.lesion_mask)
-    if donor.mask_drawn_on is None:
+    drawn = read_mask(patient.lesion_mask)
+    if patient.mask_drawn_on is None:
         lesions = resample(drawn, t1w.grid)
     else:
-        lesions = align_contrasts(t1w, read_image(donor.mask_drawn_on)).pull(drawn, t1w.grid)
+        lesions = align_contrasts(t1w, read_image(patient.mask_drawn_on)).pull(drawn, t1w.grid)
 
     in_brain_mm3 = lesions.with_data(lesions.data & brain.data).volume_mm3
     if in_brain_mm3 < drawn.volume_mm3 / 2:
         raise InputError(
-            f"{donor.lesion_mask} misses the brain of {donor.t1w}: only "
+            f"{patient.lesion_mask} misses the brain of {patient.t1w}: only "
             f"{in_brain_mm3 / drawn.volume_mm3:.0%} of it lies inside. Check that the mask "
             "belongs to this scan and is in its space."
         )
     if in_brain_mm3 > brain.volume_mm3 / 2:
         raise InputError(
-            f"{donor.lesion_mask} covers most of the brain of {donor.t1w}, so it is no lesion "
+            f"{patient.lesion_mask} covers most of the brain of {patient.t1w}, so it is no lesion "
             "mask. Give a mask that is zero outside the lesions."
         )
     return lesions

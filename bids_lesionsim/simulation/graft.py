@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.simulation import measures, toolbox
 from bids_lesionsim.simulation.blending import Blend, Patch, blend
 from bids_lesionsim.simulation.dictionary import CENTRE_COLUMNS, LesionDictionary
 from bids_lesionsim.simulation.doses import take_dose
 from bids_lesionsim.simulation.placement import Dropped, Placement, carry_lesions
 from bids_lesionsim.simulation.preparation import T1W, PreparedScan
+from bids_lesionsim.workflow.workspace import Workspace
 
 _DOSE_TOLERANCE = 0.1
 _FROM_DONOR = ["volume_mm3", "contrast", *CENTRE_COLUMNS]
@@ -52,7 +52,9 @@ def place_lesions(
         dropped = dict.fromkeys(dictionary.table["lesion"], Dropped.INVISIBLE)
         return Placement(host, dictionary.donor, dictionary.table, (), dropped)
     registration = toolbox.registration(settings)
-    alignment = registration.align(host.registrand, dictionary.scan.registrand, workspace)
+    alignment = registration.align(
+        host.registration_input, dictionary.scan.registration_input, workspace
+    )
     return carry_lesions(host, dictionary, alignment, settings)
 
 

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from bids_lesionsim.anatomy.tissue import CSF
+from bids_lesionsim.imaging.bias_field import bias_field_of
 from bids_lesionsim.imaging.grid import Array, Box
-from bids_lesionsim.imaging.shading import shading_of
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.registration.transforms import Linear, Warp
@@ -28,28 +28,30 @@ _GAIN_LIMITS = 0.5, 1.5
 class Source:
     """Another scan's images, matched to the host as a whole but still on their own grid.
 
-    Under local matching they are fractions of their own white matter, which `shading`, the
+    Under local matching they are fractions of their own white matter, which `bias_fields`, the
     host's white matter, turns into the host's intensities.
     """
 
     host: PreparedScan
     settings: Settings
     images: Mapping[str, Image]
-    shading: Mapping[str, Image]
+    bias_fields: Mapping[str, Image]
 
     @classmethod
     def matched(cls, scan: PreparedScan, host: PreparedScan, settings: Settings) -> Self:
         """Takes the contrasts that both scans have."""
-        images, shading = {}, {}
+        images, bias_fields = {}, {}
         for suffix in (suffix for suffix in host.images if suffix in scan.images):
             image = scan.images[suffix]
             image = image.with_data(image.data * scan.brain.data)
             if settings.matching == "histogram":
                 images[suffix] = match_histogram(image, scan.brain, host.images[suffix], host.brain)
             else:
-                images[suffix] = image.with_data(image.data / _white_shading(scan, suffix).data)
-                shading[suffix] = _white_shading(host, suffix)
-        return cls(host, settings, images, shading)
+                images[suffix] = image.with_data(
+                    image.data / _white_matter_level(scan, suffix).data
+                )
+                bias_fields[suffix] = _white_matter_level(host, suffix)
+        return cls(host, settings, images, bias_fields)
 
     def cut(self, lesion: int, box: Box, mask: Mask, transform: Linear | Warp) -> Patch:
         """The patch that `transform` brings to a box of the host."""
@@ -57,8 +59,8 @@ class Source:
         for suffix, image in self.images.items():
             healthy = self.host.images[suffix].data[box]
             pulled = transform.pull(image, mask.grid).data
-            if self.shading:
-                pulled = pulled * self.shading[suffix].data[box]
+            if self.bias_fields:
+                pulled = pulled * self.bias_fields[suffix].data[box]
             # Where either scan is blank, as beyond a thin FLAIR slab, there is nothing to graft.
             values[suffix] = np.where((pulled == 0) | (healthy == 0), healthy, pulled)
         return Patch(lesion, box, mask, values)
@@ -110,9 +112,9 @@ def match_histogram(image: Image, brain: Mask, reference: Image, reference_brain
     return image.with_data(data)
 
 
-def _white_shading(scan: PreparedScan, suffix: str) -> Image:
+def _white_matter_level(scan: PreparedScan, suffix: str) -> Image:
     image, white = scan.images[suffix], scan.white_matter
-    return shading_of(image, white.with_data(white.data & (image.data > 0)))
+    return bias_field_of(image, white.with_data(white.data & (image.data > 0)))
 
 
 def _floored(values: Array, darkest: float) -> Array:

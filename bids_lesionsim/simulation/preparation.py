@@ -15,11 +15,11 @@ from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Donor, Scan
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration.contrasts import align_contrasts
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.simulation import toolbox
 from bids_lesionsim.simulation.drawn import drawn_lesions
+from bids_lesionsim.workflow.workspace import Workspace
 
 T1W = "T1w"
 TISSUE_FILE = "tissue.nii.gz"
@@ -45,8 +45,8 @@ class PreparedScan:
         return self.images[T1W].grid
 
     @property
-    def registrand(self) -> Registrand:
-        return Registrand(self.images[T1W], self.brain, self.lesions)
+    def registration_input(self) -> RegistrationInput:
+        return RegistrationInput(self.images[T1W], self.brain, self.lesions)
 
     @cached_property
     def white_matter(self) -> Mask:

@@ -3,11 +3,11 @@
 from bids_lesionsim.anatomy import brain, fsl, tissue, ventricles
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.registration import contrasts
 from bids_lesionsim.registration.builtin import BuiltinRegistration
 from bids_lesionsim.registration.niftyreg import NiftyReg
 from bids_lesionsim.registration.protocol import Registration
+from bids_lesionsim.workflow.workspace import Workspace
 
 # Of everything in this package: the dictionary, the graft and the controls.
 ALGORITHM = 1

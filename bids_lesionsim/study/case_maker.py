@@ -11,16 +11,14 @@ from bids_lesionsim import store
 from bids_lesionsim.anatomy.brain import is_stripped
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import only_structures
-from bids_lesionsim.datasets.derivative import own_uri, source_uri, write_described
-from bids_lesionsim.datasets.outputs import OutputFolder
-from bids_lesionsim.datasets.tables import write_table
+from bids_lesionsim.derivatives.description import own_uri, source_uri, write_described
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.volume import Image
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.scans import Donor, Host, LabelFile, Scan
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
 from bids_lesionsim.simulation.controls import add_noise, sham
 from bids_lesionsim.simulation.dictionary import build_dictionary, load_dictionary, save_dictionary
 from bids_lesionsim.simulation.graft import Graft, Skipped, graft, place_lesions
@@ -31,8 +29,10 @@ from bids_lesionsim.simulation.preparation import (
     prepare_scan,
     save_prepared,
 )
-from bids_lesionsim.study.tasks import Outcome
+from bids_lesionsim.tsv import write_table
 from bids_lesionsim.version import __version__
+from bids_lesionsim.workflow.tasks import Outcome
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @dataclass

@@ -7,21 +7,23 @@ from itertools import chain
 from pathlib import Path
 
 from bids_lesionsim import store
-from bids_lesionsim.datasets.checks import check_scans
-from bids_lesionsim.datasets.derivative import is_synthetic
-from bids_lesionsim.datasets.inputs import read_donors, read_hosts, subjects
+from bids_lesionsim.derivatives.description import is_synthetic
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import MissingInputError, Problems
+from bids_lesionsim.inputs.reading import read_donors, read_hosts, subjects
+from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.cases import Case
 from bids_lesionsim.model.scans import Atlas, Dataset, Donor, Host, Scan
-from bids_lesionsim.segmenters.methods import Method
+from bids_lesionsim.open_data.fetch import find_atlases
+from bids_lesionsim.segmenters.methods import Method, needs_atlases
 from bids_lesionsim.segmenters.protocol import Segmenter
+from bids_lesionsim.segmenters.registry import ready_segmenter
 from bids_lesionsim.simulation import toolbox
-from bids_lesionsim.study import terms
+from bids_lesionsim.study import sections
 from bids_lesionsim.study.design import Study, check_distinct
-from bids_lesionsim.study.ledger import Ledger
-from bids_lesionsim.study.methods import find_atlases, needs_atlases, ready_segmenter
 from bids_lesionsim.study.plan import Plan, Source, read_plans
-from bids_lesionsim.study.tasks import Terms
+from bids_lesionsim.workflow.ledger import Ledger
+from bids_lesionsim.workflow.provenance import Provenance
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,7 @@ class Cohort:
         )
 
 
-def assemble(study: Study, ledger: Ledger, threads: int) -> Cohort:
+def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort:
     """Raises one error that lists every problem. `ledger` is the output folder's."""
     problems = Problems()
     hosts: list[Host] = []
@@ -81,7 +83,7 @@ def assemble(study: Study, ledger: Ledger, threads: int) -> Cohort:
             atlases = find_atlases(study.atlas_dir, study.selection)
     with problems.collect():
         if hosts and donors and "sham" in study.controls:
-            sources = _sham_sources(study, hosts, ledger.terms)
+            sources = _sham_sources(study, hosts, ledger.provenance)
     cases = study.cases([donor.label for donor in donors])
     with problems.collect():
         earlier = (case for plan in read_plans(ledger.out) for case in plan.cases)
@@ -94,7 +96,7 @@ def assemble(study: Study, ledger: Ledger, threads: int) -> Cohort:
     )
 
 
-def _sham_sources(study: Study, hosts: Sequence[Host], stored: Terms) -> dict[str, Host]:
+def _sham_sources(study: Study, hosts: Sequence[Host], stored: Provenance) -> dict[str, Host]:
     """Drawn from the whole dataset, so that it does not matter which participants run.
 
     A host keeps the source that the output folder has recorded, however the dataset grows.
@@ -112,7 +114,7 @@ def _sham_sources(study: Study, hosts: Sequence[Host], stored: Terms) -> dict[st
             return []
 
     def source(host: Host) -> Host | None:
-        recorded = stored.get(terms.sham_section(host.name), {}).get("scan", "")
+        recorded = stored.get(sections.sham_section(host.name), {}).get("scan", "")
         start = store.derive_seed(study.settings.random_seed, host.name) % len(subject_list)
         in_turn = chain(
             [recorded.split("_")[0].removeprefix("sub-")], subject_list[start:], subject_list

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bids_lesionsim.datasets.demo import make_demo_datasets
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 from bids_lesionsim.study.design import Study
 from bids_lesionsim.study.group import run_group
 from bids_lesionsim.study.participant import run_participant

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bids_lesionsim.datasets.selection import DonorFolder, Selection, one_or_more
 from bids_lesionsim.errors import UsageError
+from bids_lesionsim.inputs.selection import DonorFolder, Selection, one_or_more
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.segmenters.methods import Method, parse_method

@@ -7,10 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from bids_lesionsim import store
 from bids_lesionsim.analysis.summary import analyse
-from bids_lesionsim.datasets.outputs import OutputFolder
-from bids_lesionsim.datasets.tables import write_table
-from bids_lesionsim.report.group import write_report
-from bids_lesionsim.study.results import read_results
+from bids_lesionsim.derivatives.layout import OutputFolder
+from bids_lesionsim.report.group_report import write_report
+from bids_lesionsim.study.gather import read_results
+from bids_lesionsim.tsv import write_table
 
 
 def run_group(

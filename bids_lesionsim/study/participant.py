@@ -6,22 +6,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from bids_lesionsim.datasets.derivative import describe
-from bids_lesionsim.datasets.outputs import OutputFolder, check_output_folder
+from bids_lesionsim.derivatives.description import check_unclaimed, describe
+from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import IncompleteRunError, UsageError
-from bids_lesionsim.study import terms
+from bids_lesionsim.study import sections
 from bids_lesionsim.study.case_maker import CaseMaker
 from bids_lesionsim.study.cohort import Cohort, assemble
 from bids_lesionsim.study.design import Study
-from bids_lesionsim.study.importing import import_tasks
-from bids_lesionsim.study.ledger import Ledger, Record
-from bids_lesionsim.study.machine import Resources
+from bids_lesionsim.study.import_labels import import_tasks
 from bids_lesionsim.study.plan import read_plans
-from bids_lesionsim.study.reviewing import review_tasks
-from bids_lesionsim.study.runner import Runner, incomplete
-from bids_lesionsim.study.segmenting import Segmentation
-from bids_lesionsim.study.simulating import Simulation
-from bids_lesionsim.study.tasks import FAILURES, Shard, Task, labels_task, with_needs
+from bids_lesionsim.study.score import scoring_tasks
+from bids_lesionsim.study.segment import Segmentation
+from bids_lesionsim.study.simulate import Simulation
+from bids_lesionsim.study.task_names import labels_task
+from bids_lesionsim.workflow.ledger import Ledger, Record
+from bids_lesionsim.workflow.resources import Resources
+from bids_lesionsim.workflow.runner import Runner, incomplete
+from bids_lesionsim.workflow.tasks import FAILURES, Shard, Task, with_needs
 
 Stage = Literal["simulate", "segment"]
 
@@ -70,6 +71,7 @@ def run_participant(
     if part:
         tasks = with_needs(part.of(tasks), tasks)
 
+    check_unclaimed(out)
     ledger.adopt(everything, overwrite=overwrite)
     runner = Runner(ledger, resources, retry_failed)
     done = runner.done(tasks)
@@ -87,10 +89,10 @@ def run_participant(
     records = runner.run(tasks, "Study")
     # A shard's baseline may be another shard's work, so the group level scores those.
     if not part:
-        # Opened anew, to know the terms of the jobs that have joined since.
+        # Opened anew, to know the provenance of the jobs that have joined since.
         ledger = Ledger(out)
-        reviews = review_tasks(ledger, read_plans(out), plan.hosts)
-        records |= Runner(ledger, resources).run(reviews, "Scoring")
+        scoring = scoring_tasks(ledger, read_plans(out), plan.hosts)
+        records |= Runner(ledger, resources).run(scoring, "Scoring")
     if problems := incomplete(records) + _failed_everywhere(tasks, records):
         if stage == "segment" and not all(ledger.current(task.name) for task in simulation):
             problems += "Cases are missing, and --stage segment makes none. Run --stage simulate."
@@ -104,7 +106,7 @@ def _tasks(
     settings, versions, threads = study.settings, cohort.simulation_versions, resources.threads
     simulation = Simulation(
         CaseMaker(out, settings, versions, resources.workers),
-        terms.of_simulation(settings, versions, threads),
+        sections.of_simulation(settings, versions, threads),
         {donor.label: donor for donor in cohort.donors},
         cohort.sham_sources,
     )

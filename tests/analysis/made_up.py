@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim.analysis.metrics import COLUMNS
-from bids_lesionsim.analysis.results import Provenance, Results
+from bids_lesionsim.analysis.results import Results, StudyProvenance
 from bids_lesionsim.anatomy.structures import STRUCTURES
-from bids_lesionsim.datasets.outputs import OutputFolder
+from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 
@@ -72,7 +72,7 @@ def made_up_results(
         failures=failures.drop_duplicates().assign(message="exit status 1", log="logs/task.log"),
         fills=_fills(cases, methods, random),
         locations={host: (OutputFolder(folder), host) for host in cases.host.unique()},
-        provenance=Provenance(
+        provenance=StudyProvenance(
             version="0.0",
             settings=Settings(),
             simulation_versions={"graft": "1"},

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.distortions import padded, respaced, tilted
 from benchmarks.heads import VARIANTS, read_head
 from bids_lesionsim.anatomy.brain import find_brain, is_stripped
 from bids_lesionsim.anatomy.template import template_brain
+from bids_lesionsim.augmentation.scanner import padded, respaced, tilted
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask

@@ -2,7 +2,7 @@ import pytest
 
 from bids_lesionsim.anatomy.schemes import SCHEMES, scheme_from_names, scheme_named_in
 from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
-from bids_lesionsim.datasets.labeltables import read_scheme
+from bids_lesionsim.inputs.label_tables import read_scheme
 from tests.support import SHARED, needs_real_scans
 
 

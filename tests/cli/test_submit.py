@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_lesionsim.cli import app, submit, tools
-from bids_lesionsim.study.slurm_jobs import Limits
-from bids_lesionsim.study.tasks import Shard, Task
+from bids_lesionsim.cluster.jobs import Limits
+from bids_lesionsim.workflow.tasks import Shard, Task
 
 STAND_IN = """\
 import json, pathlib, sys

@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from bids_lesionsim.datasets.demo_people import make_person
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.open_data.demo_people import make_person
 from bids_lesionsim.registration import cells
 from bids_lesionsim.registration.builtin import BuiltinRegistration, align_affine
 from bids_lesionsim.registration.nonrigid import Stage, near_brain, refine
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.transforms import Linear, Warp
 from bids_lesionsim.registration.working import working_scan
 
@@ -22,7 +22,7 @@ def t1w():
 
 
 def stripped(image, ignore=None):
-    return Registrand(image, Mask(image.data > 0, image.grid), ignore)
+    return RegistrationInput(image, Mask(image.data > 0, image.grid), ignore)
 
 
 def align(fixed, moving):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.distortions import respaced
 from bids_lesionsim.anatomy.template import template_brain
+from bids_lesionsim.augmentation.scanner import respaced
 from bids_lesionsim.imaging.grid import Grid, map_points
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.volume import Image

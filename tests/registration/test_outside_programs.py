@@ -14,7 +14,7 @@ from bids_lesionsim.imaging.io import read_image, write_volume
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.registration import elastix, niftyreg
 from bids_lesionsim.registration.niftyreg import NiftyReg
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.transforms import Linear, Warp
 from tests.standins.scans import awkward_workspace, scan
 from tests.support import needs_program
@@ -40,8 +40,8 @@ def pair():
     return truth.pull(moving, grid), moving, truth
 
 
-def registrand(image, ignore=None):
-    return Registrand(image, Mask(image.data > 0, image.grid), ignore)
+def registration_input(image, ignore=None):
+    return RegistrationInput(image, Mask(image.data > 0, image.grid), ignore)
 
 
 def median_error_mm(transform, truth, fixed):
@@ -97,7 +97,7 @@ def test_niftyreg_aligns_and_is_blind_to_what_lesions_hold(tmp_path, pair):
         lesion = np.zeros(image.grid.shape, bool)
         lesion[tuple(slice(start, start + 4) for start in corner)] = True
         lesioned = image.with_data(np.where(lesion, value, image.data))
-        return registrand(lesioned, Mask(lesion, image.grid))
+        return registration_input(lesioned, Mask(lesion, image.grid))
 
     dark, bright = (
         NiftyReg().align(
@@ -118,8 +118,8 @@ def test_niftyreg_aligns_and_is_blind_to_what_lesions_hold(tmp_path, pair):
 @needs_program("reg_f3d")
 def test_niftyreg_does_not_stretch_a_stripped_brain_to_a_scalp(tmp_path):
     (head, _), (stripped, _) = scan(5.0, skull=True), scan(5.0)
-    brain = Linear(np.eye(4)).pull(registrand(stripped).brain, head.grid)
+    brain = Linear(np.eye(4)).pull(registration_input(stripped).brain, head.grid)
     fit = NiftyReg().align(
-        Registrand(head, brain), registrand(stripped), awkward_workspace(tmp_path)
+        RegistrationInput(head, brain), registration_input(stripped), awkward_workspace(tmp_path)
     )
     assert median_error_mm(fit.nonrigid, Linear(np.eye(4)), stripped) < 1

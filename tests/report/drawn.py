@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, only_structures
-from bids_lesionsim.datasets.demo_people import make_person
 from bids_lesionsim.imaging.io import write_volume
 from bids_lesionsim.imaging.volume import Mask
+from bids_lesionsim.open_data.demo_people import make_person
 
 
 def write_images(results, host, spacing_mm=4.0):

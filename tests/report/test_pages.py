@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from bids_lesionsim.analysis.summary import analyse
-from bids_lesionsim.report.group import write_report
+from bids_lesionsim.report.group_report import write_report
 from bids_lesionsim.report.qc import write_qc_page
 from tests.analysis.made_up import made_up_results
 from tests.report.drawn import write_images

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, STRUCTURE_VALUES, STRUCTURES
-from bids_lesionsim.datasets.demo import make_demo_datasets
-from bids_lesionsim.datasets.demo_people import make_person
-from bids_lesionsim.datasets.inputs import read_atlases
-from bids_lesionsim.datasets.selection import Selection
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.segmenters.fusion import Fusion, lessons, segmenter
-from bids_lesionsim.segmenters.fusion.ageing import aged
+from bids_lesionsim.augmentation.ageing import aged
+from bids_lesionsim.inputs.reading import read_atlases
+from bids_lesionsim.inputs.selection import Selection
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
+from bids_lesionsim.open_data.demo_people import make_person
+from bids_lesionsim.segmenters.fusion import Fusion, segmenter, training
 from bids_lesionsim.segmenters.fusion.correction import KIND, KINDS
-from bids_lesionsim.segmenters.fusion.lessons import FEWEST_PEOPLE, learned_corrector
+from bids_lesionsim.segmenters.fusion.training import FEWEST_PEOPLE, trained_corrector
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def atlases(tmp_path_factory):
 @pytest.fixture(scope="module", autouse=True)
 def short_course():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lessons, "_TRAINING", replace(lessons._TRAINING, steps=500, batch=512))
+        patch.setattr(training, "_TRAINING", replace(training._TRAINING, steps=500, batch=512))
         yield
 
 
@@ -47,11 +47,11 @@ def test_correction_improves_a_new_persons_labels(atlases, workspace, monkeypatc
 def test_it_is_learned_once_and_alike_on_any_cores_in_any_order(
     atlases, workspace, tmp_path, caplog
 ):
-    first = learned_corrector(atlases, workspace)
+    first = trained_corrector(atlases, workspace)
     caplog.clear()
-    learned_corrector(atlases, workspace)
+    trained_corrector(atlases, workspace)
     assert not caplog.records
-    again = learned_corrector(atlases[::-1], replace(workspace, cache=tmp_path, other_cores=2))
+    again = trained_corrector(atlases[::-1], replace(workspace, cache=tmp_path, other_cores=2))
     assert "Learning from 8 atlases" in caplog.text
     for ours, theirs in zip(first.layers, again.layers, strict=True):
         np.testing.assert_array_equal(ours, theirs)
@@ -59,14 +59,14 @@ def test_it_is_learned_once_and_alike_on_any_cores_in_any_order(
 
 def test_no_lesson_is_voted_on_by_its_own_person(atlases, workspace, monkeypatch):
     rescan = replace(atlases[1], person=atlases[0].person)
-    voters, take_poll = [], lessons.take_poll
+    voters, fuse_labels = [], training.fuse_labels
 
     def counted(scan, library, pool):
         voters.append(len(library.atlases))
-        return take_poll(scan, library, pool)
+        return fuse_labels(scan, library, pool)
 
-    monkeypatch.setattr(lessons, "take_poll", counted)
-    lessons._lesson(atlases[0], 0, [atlases[0], rescan, *atlases[2:]], 3.0, workspace)
+    monkeypatch.setattr(training, "fuse_labels", counted)
+    training._training_samples(atlases[0], 0, [atlases[0], rescan, *atlases[2:]], 3.0, workspace)
     assert voters == [2 * (len(atlases) - 2)]
 
 
@@ -74,7 +74,7 @@ def test_a_stopped_run_gives_up_learning(atlases, tmp_path):
     workspace = Workspace(tmp_path, tmp_path, tmp_path / "log")
     workspace.stopping.set()
     with pytest.raises(InterruptedError):
-        learned_corrector(atlases, workspace)
+        trained_corrector(atlases, workspace)
 
 
 def test_each_kind_is_one_structure_with_its_left_first():
@@ -85,7 +85,7 @@ def test_each_kind_is_one_structure_with_its_left_first():
 
 def test_rescans_do_not_count_as_more_people(atlases, workspace):
     rescan = replace(atlases[1], person=atlases[0].person)
-    assert learned_corrector([atlases[0], rescan, *atlases[2:]], workspace) is None
+    assert trained_corrector([atlases[0], rescan, *atlases[2:]], workspace) is None
 
 
 def test_ageing_grows_the_ventricles_and_keeps_labels_on_their_tissue():

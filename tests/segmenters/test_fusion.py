@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
-from bids_lesionsim.datasets.demo_people import make_person
-from bids_lesionsim.datasets.inputs import read_atlases
-from bids_lesionsim.datasets.selection import Selection
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.inputs.reading import read_atlases
+from bids_lesionsim.inputs.selection import Selection
+from bids_lesionsim.open_data.demo_people import make_person
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion import Fusion
-from bids_lesionsim.segmenters.fusion.lesions import mended
-from bids_lesionsim.segmenters.fusion.tones import lifted
+from bids_lesionsim.segmenters.fusion.lesions import lesions_inpainted
+from bids_lesionsim.segmenters.fusion.normalisation import csf_brightened
 from bids_lesionsim.segmenters.remedies import fill, fill_error_pct
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @pytest.fixture(scope="module")
@@ -91,17 +91,19 @@ def test_dark_white_matter_is_painted_over_but_fluid_and_grey_matter_are_not():
     expected[76:] = 0.7
     scan = expected.copy()
     scan[6:14], scan[40:48], scan[84:90] = 0.6, 0.1, 0.55
-    result = mended(WorkingScan.trusted(Image(scan, Grid(scan.shape, np.eye(4)))), expected)
+    result = lesions_inpainted(
+        WorkingScan.trusted(Image(scan, Grid(scan.shape, np.eye(4)))), expected
+    )
     np.testing.assert_allclose(result.image.data[[10, 44, 87], 8, 8], [1, 0.1, 0.55], atol=1e-6)
     assert result.trust.data[[5, 22, 43], 4, 4].tolist() == [0, 1, 1]
 
 
 @pytest.mark.parametrize(("fluid", "wanted"), [(0.0, 0.25), (0.2, 0.2), (0.4, 0.4)])
-def test_only_black_fluid_is_lifted_and_only_within_the_brain(fluid, wanted):
+def test_only_black_fluid_is_lifted_and_only_within_the_brain(csf, wanted):
     expected = np.repeat(np.float32([0, 0.25, 1]), 8)[:, None, None] * np.ones((8, 8), np.float32)
-    data = np.where(expected == 0.25, fluid, expected)
+    data = np.where(expected == 0.25, csf, expected)
     scan = WorkingScan.trusted(Image(data, Grid(data.shape, np.eye(4))))
-    result = lifted(scan, expected, np.ones((12, 4, 4), bool)).image.data
+    result = csf_brightened(scan, expected, np.ones((12, 4, 4), bool)).image.data
     np.testing.assert_allclose(result[[4, 12, 20], 4, 4], [0, wanted, 1], atol=1e-6)
 
 

@@ -11,9 +11,9 @@ GRID = Grid((48, 48, 48), np.eye(4))
 BRAIN = Mask(np.ones(GRID.shape, bool), GRID)
 
 
-def layers(*tones):
+def layers(*gains):
     """Fluid, a band beside it, white matter and grey matter, along x."""
-    return np.repeat(tones, (16, 3, 9, 20))[:, None, None] * np.ones(GRID.shape)
+    return np.repeat(gains, (16, 3, 9, 20))[:, None, None] * np.ones(GRID.shape)
 
 
 def slab(xs):

@@ -8,7 +8,6 @@ import pytest
 
 from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES
 from bids_lesionsim.anatomy.ventricles import find_ventricles
-from bids_lesionsim.datasets.demo_people import make_person
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, write_volume
@@ -16,11 +15,12 @@ from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Dataset, Donor, Host
 from bids_lesionsim.model.settings import Settings
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.open_data.demo_people import make_person
 from bids_lesionsim.simulation.controls import sham
 from bids_lesionsim.simulation.dictionary import build_dictionary, load_dictionary, save_dictionary
 from bids_lesionsim.simulation.graft import graft, place_lesions
 from bids_lesionsim.simulation.preparation import prepare_scan
+from bids_lesionsim.workflow.workspace import Workspace
 
 SETTINGS = Settings()
 
@@ -94,7 +94,7 @@ def test_ventricles_are_found_and_black_holes_are_not_part_of_them(patient, dono
     holes = patient.t1w.with_data(patient.t1w.data * np.where(patient.lesions.data, 0.3, 1))
     donor = replace(donor, t1w=saved(workspace.scratch / "holes.nii", holes))
     scan = prepare_scan(donor, SETTINGS, workspace)
-    found = find_ventricles(scan.registrand, scan.tissue, workspace).data
+    found = find_ventricles(scan.registration_input, scan.tissue, workspace).data
     true = Mask(np.isin(patient.labels.data, LATERAL_VENTRICLES), scan.grid)
     assert found[true.data].mean() > 0.7
     assert within(true, 4).data[found].mean() > 0.9

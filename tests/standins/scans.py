@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from bids_lesionsim.anatomy.structures import only_structures
-from bids_lesionsim.datasets.demo_people import make_person
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.model.workspace import Workspace
+from bids_lesionsim.open_data.demo_people import make_person
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @cache

@@ -1,7 +1,7 @@
 """Every released format of `records/` must keep opening. Add a format; never edit one."""
 
 from bids_lesionsim import store
-from bids_lesionsim.study.results import read_results
+from bids_lesionsim.study.gather import read_results
 
 SETTINGS = {"registration": '"niftyreg"', "blur_sigma_mm": "1.0"}
 HOST = {"dataset": "Ours", "person": "007", "traits": {"age": "31"}, "has_labels": False}

@@ -9,7 +9,7 @@ import pytest
 
 import bids_lesionsim
 from bids_lesionsim.cli import tools
-from bids_lesionsim.datasets.imports import exported_label
+from bids_lesionsim.derivatives.imported import exported_label
 from tests.standins.install import install_standins
 from tests.studies import contents, copy_of, group, participant, table, write_times
 from tests.support import SHARED, needs_program, needs_real_scans

@@ -11,13 +11,7 @@ from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.registration.affine import fit_affine
-from bids_lesionsim.registration.nonrigid import (
-    Stage,
-    list_cells,
-    near_brain,
-    pull_cells,
-    refine,
-)
+from bids_lesionsim.registration.nonrigid import Stage, list_cells, near_brain, pull_cells, refine
 from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion import lesions
@@ -37,7 +31,7 @@ _MARGIN_CELLS = 2
 
 
 @dataclass(frozen=True)
-class Site:
+class RegionOfInterest:
     """A part of a scan: the cells to work on, and their way to the template.
 
     `clear` runs from 0, for cells near what looks like a lesion, to 1.
@@ -48,12 +42,14 @@ class Site:
     clear: Array
     to_template: Warp
 
-    def around(self, cells: Mask, reach_mm: float) -> "Site":
-        """A smaller site, in a box of its own."""
+    def around(self, cells: Mask, reach_mm: float) -> "RegionOfInterest":
+        """A smaller region, in a box of its own."""
         region = within(cells, reach_mm).data
         box = cells.grid.box_around(region, _MARGIN_CELLS * cells.grid.spacing_mm[0])
         scan = self.scan.crop(box)
-        return Site(scan, region[box], self.clear[box], self.to_template.on_grid(scan.trust.grid))
+        return RegionOfInterest(
+            scan, region[box], self.clear[box], self.to_template.on_grid(scan.trust.grid)
+        )
 
     def expected(self, template: WorkingScan) -> Array:
         """The template within the region, and the scan itself beyond it."""
@@ -65,16 +61,16 @@ class Site:
 
 @dataclass(frozen=True)
 class Overlay:
-    """The atlases on a site's grid, of shape (atlases, *grid.shape).
+    """The atlases on the grid of a region of interest, of shape (atlases, *grid.shape).
 
-    Beyond the site's region, their images are the scan's own and their labels are 0.
+    Beyond the region, their images are the scan's own and their labels are 0.
     """
 
     images: Array
     labels: Array
 
 
-def whole_brain(scan: WorkingScan, library: Library) -> Site:
+def whole_brain(scan: WorkingScan, library: Library) -> RegionOfInterest:
     """A fit on the coarser levels, made twice.
 
     The first is too stiff to take a lesion for anatomy, so lesions stand out against it. The
@@ -92,38 +88,42 @@ def whole_brain(scan: WorkingScan, library: Library) -> Site:
 
     region = near_brain(half)
     stiff = refine(half, template, coarse_fit(half), _TOO_STIFF_FOR_LESIONS, region)
-    site = Site(half, region, np.ones(region.shape, np.float32), stiff)
-    clear = lesions.clearance(half.image, site.expected(template))
+    roi = RegionOfInterest(half, region, np.ones(region.shape, np.float32), stiff)
+    clear = lesions.clearance(half.image, roi.expected(template))
     wary = WorkingScan(half.image, half.trust.with_data(halve(clear)))
-    site = Site(half, region, wary.trust.data, coarse_fit(wary))
-    site = _settled(site, template, _MEDIUM)
-    return Site(scan, np.ones(clear.shape, bool), clear, site.to_template)
+    roi = RegionOfInterest(half, region, wary.trust.data, coarse_fit(wary))
+    roi = _settled(roi, template, _MEDIUM)
+    return RegionOfInterest(scan, np.ones(clear.shape, bool), clear, roi.to_template)
 
 
-def settled(site: Site, library: Library) -> Site:
+def settled(roi: RegionOfInterest, library: Library) -> RegionOfInterest:
     """The fit to the mean atlas, finished on the finest level."""
-    return _settled(site, library.mean, _FINE)
+    return _settled(roi, library.mean, _FINE)
 
 
-def _settled(site: Site, template: WorkingScan, stages: tuple[Stage, ...]) -> Site:
-    """Lesions are painted over with what the fit expects, and the fit is improved, in turn."""
+def _settled(
+    roi: RegionOfInterest, template: WorkingScan, stages: tuple[Stage, ...]
+) -> RegionOfInterest:
+    """Lesions are inpainted with what the fit expects, and the fit is improved, in turn."""
     for stage in stages:
-        painted = lesions.mended(site.scan, site.expected(template), _LEAN_TO_WHITE).image
-        scan = WorkingScan(painted, site.scan.trust.with_data(site.clear))
-        warp = refine(scan, template, site.to_template, stage, site.region)
-        site = replace(site, to_template=warp)
-    return site
+        inpainted = lesions.lesions_inpainted(
+            roi.scan, roi.expected(template), _LEAN_TO_WHITE
+        ).image
+        scan = WorkingScan(inpainted, roi.scan.trust.with_data(roi.clear))
+        warp = refine(scan, template, roi.to_template, stage, roi.region)
+        roi = replace(roi, to_template=warp)
+    return roi
 
 
-def overlay(site: Site, scan: WorkingScan, library: Library, pool: Executor) -> Overlay:
-    """`scan` is the site's, mended."""
-    cells = list_cells(site.region)
+def overlay(roi: RegionOfInterest, scan: WorkingScan, library: Library, pool: Executor) -> Overlay:
+    """`scan` is the region's, with its lesions inpainted."""
+    cells = list_cells(roi.region)
     shape = (len(library.atlases), *scan.image.grid.shape)
     result = Overlay(np.empty(shape, np.float32), np.zeros(shape, np.uint8))
 
     def lay(atlas: PreparedAtlas, image: Array, labels: Array) -> None:
-        start = site.to_template.then(atlas.from_template)
-        warp = refine(scan, atlas.scan, start, _EACH_ATLAS, site.region)
+        start = roi.to_template.then(atlas.from_template)
+        warp = refine(scan, atlas.scan, start, _EACH_ATLAS, roi.region)
         image[:] = scan.image.data
         pull_cells(warp, atlas.scan.image, cells, scan.image.grid, image)
         pull_cells(warp, atlas.labels, cells, scan.image.grid, labels)

@@ -1,7 +1,7 @@
 """Corrective learning (Wang et al., 2011): a network amends the votes where they are divided.
 
 It works on kinds of structure, whatever the side, and sees the right side mirrored, so that both
-sides teach it the same things.
+sides train the same weights.
 """
 
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import neighbourhood
-from bids_lesionsim.segmenters.fusion.poll import Poll
+from bids_lesionsim.segmenters.fusion.label_fusion import LabelFusion
 from bids_lesionsim.segmenters.fusion.voting import Votes
 from bids_lesionsim.segmenters.network import Network
 
@@ -24,9 +24,9 @@ KINDS = int(KIND[-1]) + 1
 
 _UNDISPUTED = 0.985
 _LEAST_SHARE = 0.003
-# A network learns its few teachers' quirks too, so the votes keep part of their say.
+# A network learns the quirks of its few atlases too, so the votes keep part of their say.
 _BELIEF = 0.7
-# In the log of a share. It bounds the harm on a scan that is unlike every lesson.
+# In the log of a share. It bounds the harm on a scan that is unlike every training image.
 _LARGEST_CHANGE = 1.5
 
 _CUBE = np.argwhere(neighbourhood(26)) - 1
@@ -37,19 +37,19 @@ _MID_STRUCTURES_MM = (18, -15, -8)
 
 @dataclass(frozen=True)
 class Disputes:
-    """The `rows` of a poll's votes that are divided, their kinds' shares, and their places."""
+    """The `rows` of the votes that are divided, their kinds' shares, and their places."""
 
     rows: Array
     shares: Array
     template_mm: Array
 
     @classmethod
-    def of(cls, poll: Poll) -> "Disputes":
-        votes = poll.votes
+    def of(cls, fusion: LabelFusion) -> "Disputes":
+        votes = fusion.votes
         shares = _by_kind(votes.shares)
         rows = np.flatnonzero(shares.max(axis=1) < _UNDISPUTED)
         places_mm = votes.grid.to_world(votes.voxels[rows])
-        return cls(rows, shares[rows], poll.site.to_template.map_points(places_mm))
+        return cls(rows, shares[rows], fusion.roi.to_template.map_points(places_mm))
 
     def some(self, chosen: Array) -> "Disputes":
         return Disputes(self.rows[chosen], self.shares[chosen], self.template_mm[chosen])
@@ -68,33 +68,33 @@ class Disputes:
         return self.template_mm[:, 0] < 0
 
 
-def corrected(poll: Poll, network: Network) -> Votes:
-    disputes = Disputes.of(poll)
-    change = network.answer(cues(poll, disputes))
+def corrected(fusion: LabelFusion, network: Network) -> Votes:
+    disputes = Disputes.of(fusion)
+    change = network.answer(features(fusion, disputes))
     change -= (change * disputes.shares).sum(axis=1, keepdims=True)
     change = _LARGEST_CHANGE * np.tanh(_BELIEF / _LARGEST_CHANGE * change)
     kinds = softmax(disputes.log_shares + change, axis=1)
     # The votes divide a pair's share between its sides; where neither has any, the midline does.
-    sides = poll.votes.shares[disputes.rows] + np.float32(1e-9)
+    sides = fusion.votes.shares[disputes.rows] + np.float32(1e-9)
     sides[:, 1:-1:2] += 1e-4 * disputes.on_left[:, None]
     sides[:, 2:-1:2] += 1e-4 * ~disputes.on_left[:, None]
-    shares = poll.votes.shares.copy()
+    shares = fusion.votes.shares.copy()
     shares[disputes.rows] = sides * (kinds / _by_kind(sides))[:, KIND]
-    return replace(poll.votes, shares=shares)
+    return replace(fusion.votes, shares=shares)
 
 
-def cues(poll: Poll, disputes: Disputes) -> Array:
+def features(fusion: LabelFusion, disputes: Disputes) -> Array:
     """What the network is told of each disputed voxel, scaled to vary by about 1.
 
     It is not told how far the template was stretched, or it would learn to undo real atrophy.
     """
-    votes, favourites = poll.votes, disputes.favourites
+    votes, favourites = fusion.votes, disputes.favourites
     voxels, sides = votes.voxels[disputes.rows], np.where(disputes.on_left, 1, -1)
 
     def around(volume: Array, offsets: Array) -> Array:
         return _gather(volume[None], np.zeros_like(sides), voxels, sides, offsets)
 
-    brightness = 6 * (poll.seen - _USUAL_BRIGHTNESS)
+    brightness = 6 * (fusion.seen - _USUAL_BRIGHTNESS)
     shares = np.zeros((KINDS, *votes.grid.shape), np.float32)
     shares[:, *votes.voxels.T] = _by_kind(votes.shares).T
     place_mm = disputes.template_mm.copy()
@@ -102,7 +102,7 @@ def cues(poll: Poll, disputes: Disputes) -> Array:
     columns = [
         around(brightness, _CUBE),
         around(gaussian(brightness, 0.9), 2 * _SHELL),
-        around(10 * (poll.seen - poll.expected), _CUBE),
+        around(10 * (fusion.seen - fusion.expected), _CUBE),
         disputes.log_shares / 2 + 2.3,
         3 * disputes.shares,
         2 * (favourites[:, None] == np.arange(1, KINDS)),

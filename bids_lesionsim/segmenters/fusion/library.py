@@ -18,16 +18,16 @@ from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import LEFT_RIGHT_PAIRS, only_structures, volumes_mm3
 from bids_lesionsim.anatomy.template import template_scan
 from bids_lesionsim.errors import InputError, MissingInputError
+from bids_lesionsim.imaging.bias_field import bias_field_of
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.imaging.shading import shading_of
 from bids_lesionsim.imaging.volume import Image, Labels, Mask, Volume
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.affine import fit_affine
 from bids_lesionsim.registration.nonrigid import fit_nonrigid
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.transforms import Linear, Warp
 from bids_lesionsim.registration.working import WorkingScan, working_scan, working_spacing_mm
 from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
@@ -132,7 +132,7 @@ def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:
         mask = resample(read_mask(atlas.brain_mask), t1w.grid)
     else:
         mask = brain.find_brain(t1w)
-    scan = _flattened(working_scan(Registrand(t1w, mask), spacing_mm).image)
+    scan = _bias_corrected(working_scan(RegistrationInput(t1w, mask), spacing_mm).image)
     carried = resample(labels, scan.image.grid)
     original = LabelledBrain(scan, carried.crop(carried.grid.box_around(carried.data)))
     fixed = template.pyramid()
@@ -155,11 +155,11 @@ def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:
     }
 
 
-def _flattened(image: Image) -> WorkingScan:
-    """Scans take their shading from the atlases, so these are rid of their own first."""
+def _bias_corrected(image: Image) -> WorkingScan:
+    """Scans take their bias field from the atlases, so these are rid of their own first."""
     for _ in range(3):
         white = Mask(image.data > _DARKEST_WHITE, image.grid)
-        image = image.with_data(image.data / shading_of(image, white).data)
+        image = image.with_data(image.data / bias_field_of(image, white).data)
     return WorkingScan.trusted(image)
 
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.model.workspace import Workspace
-from bids_lesionsim.registration.protocol import Registrand
+from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.working import working_scan
 from bids_lesionsim.segmenters.fusion.cache import versions
-from bids_lesionsim.segmenters.fusion.checks import doubts
 from bids_lesionsim.segmenters.fusion.correction import corrected
-from bids_lesionsim.segmenters.fusion.lessons import learned_corrector
+from bids_lesionsim.segmenters.fusion.fit_quality import doubts
+from bids_lesionsim.segmenters.fusion.label_fusion import fuse_labels
 from bids_lesionsim.segmenters.fusion.library import open_library
-from bids_lesionsim.segmenters.fusion.poll import take_poll
+from bids_lesionsim.segmenters.fusion.training import trained_corrector
 from bids_lesionsim.segmenters.fusion.voting import winners
+from bids_lesionsim.workflow.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,12 @@ class Fusion:
         # A header's tilt says nothing about the anatomy, so it must not move a single label.
         upright = Image(t1w.data, t1w.grid.squared())
         hidden = lesions and Mask(lesions.data, upright.grid)
-        corrector = learned_corrector(atlases, workspace)
+        corrector = trained_corrector(atlases, workspace)
         with ThreadPoolExecutor(workspace.threads) as pool:
             library = open_library(atlases, workspace.cache, pool)
             brain = find_brain(upright)
-            scan = working_scan(Registrand(upright, brain, hidden), library.spacing_mm)
-            poll = take_poll(scan, library, pool)
-        labels = winners(corrected(poll, corrector) if corrector else poll.votes, upright.grid)
-        warnings = tuple(doubts(poll.site, poll.expected, labels, library))
+            scan = working_scan(RegistrationInput(upright, brain, hidden), library.spacing_mm)
+            fusion = fuse_labels(scan, library, pool)
+        labels = winners(corrected(fusion, corrector) if corrector else fusion.votes, upright.grid)
+        warnings = tuple(doubts(fusion.roi, fusion.expected, labels, library))
         return Fit(Labels(labels.data, t1w.grid), Mask(brain.data, t1w.grid), warnings)

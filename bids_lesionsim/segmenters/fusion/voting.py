@@ -24,7 +24,7 @@ _NEIGHBOURS = np.argwhere(neighbourhood(18)) - 1
 _NEIGHBOUR_SIGMA_MM = 0.85
 _BRIGHTNESS_TOLERANCE = 0.05
 _LARGEST_OFFSET, _OFFSET_SIGMA_CELLS = 0.12, 1.5
-_NOT_FLUID = (0.3, 0.5)
+_NOT_CSF = (0.3, 0.5)
 
 
 @dataclass(frozen=True)
@@ -44,20 +44,20 @@ def vote(scan: Image, atlases: Overlay, pool: Executor) -> Votes:
     distances_mm2 = (_NEIGHBOURS**2).sum(axis=1) * scan.grid.spacing_mm[0] ** 2
     nearness = np.exp(-0.5 * distances_mm2 / _NEIGHBOUR_SIGMA_MM**2).astype(np.float32)
 
-    def ballot(image: Array, labels: Array, weight: Array) -> Array:
+    def atlas_votes(image: Array, labels: Array, weight: Array) -> Array:
         miss = halve(scan.data - image).clip(-_LARGEST_OFFSET, _LARGEST_OFFSET)
         offsets = gaussian(miss, _OFFSET_SIGMA_CELLS)
-        return _ballot(scan.data, image, labels, voxels, weight, offsets, nearness)
+        return _atlas_votes(scan.data, image, labels, voxels, weight, offsets, nearness)
 
-    votes = sum(pool.map(ballot, atlases.images, atlases.labels, weights), np.float32(0))
+    votes = sum(pool.map(atlas_votes, atlases.images, atlases.labels, weights), np.float32(0))
     votes = np.maximum(votes, 1e-9)
-    # A small ventricle, stretched over a large one, drags the structures beside it into the fluid.
-    votes[:, 1:] *= ramp(scan.data[candidates, None], *_NOT_FLUID)
+    # A small ventricle, stretched over a large one, drags the structures beside it into the CSF.
+    votes[:, 1:] *= ramp(scan.data[candidates, None], *_NOT_CSF)
     return Votes(scan.grid, voxels, votes / votes.sum(axis=1, keepdims=True))
 
 
 @kernel
-def _ballot(
+def _atlas_votes(
     scan: Array,
     image: Array,
     labels: Array,

@@ -1,0 +1,22 @@
+"""Smooth deformations that change volumes by a known amount."""
+
+import numpy as np
+
+from bids_lesionsim.imaging.filters import gaussian
+from bids_lesionsim.imaging.grid import Array, Grid
+from bids_lesionsim.registration.transforms import Linear, Warp
+
+
+def swelling(growth: Array, grid: Grid) -> Warp:
+    """A warp whose `pull` changes each voxel's volume by the small fraction `growth`.
+
+    It is the gradient of a potential, so tissue elsewhere gives way and keeps its volume.
+    """
+    x, y, z = grid.shape
+    frequencies = np.fft.fftfreq(x), np.fft.fftfreq(y), np.fft.rfftfreq(z)
+    waves = np.ix_(*((2 * np.pi * along).astype(np.float32) for along in frequencies))
+    squared = sum(wave**2 for wave in waves) + np.float32(1e-12)
+    potential = np.fft.rfftn(gaussian(growth, 0.6)) / squared
+    voxels = np.stack([np.fft.irfftn(1j * w * potential, grid.shape, (0, 1, 2)) for w in waves])
+    displacement_mm = np.einsum("ab,b...->a...", np.float32(grid.affine[:3, :3]), voxels)
+    return Warp(Linear(np.eye(4)), displacement_mm, grid)

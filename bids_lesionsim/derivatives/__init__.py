@@ -1,0 +1,1 @@
+"""Our output folder: its names and sidecars, export and import."""

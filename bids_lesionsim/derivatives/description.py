@@ -1,0 +1,100 @@
+"""What makes an output folder a BIDS derivative dataset: its top-level files and sidecars."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from bids_lesionsim import store
+from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.derivatives.layout import OutputFolder
+from bids_lesionsim.errors import OutputError
+from bids_lesionsim.imaging.io import write_volume
+from bids_lesionsim.imaging.volume import Volume
+from bids_lesionsim.inputs.dataset import Folder
+from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.model.scans import Dataset
+from bids_lesionsim.version import __version__
+
+_README = """\
+Made by bids_lesionsim. The `seg-` labels are the work of programs. In a study, the lesions are
+grafted, group/report.html has the results, and sub-*.html the pictures to check them by.
+The images derive from the source datasets, whose terms of use apply to them.
+"""
+_RESULTS = ("group", "donors", "hosts", "volumes.tsv")
+_NOT_BIDS = (
+    *_RESULTS,
+    "logs",
+    "records",
+    "work",
+    "*.html",
+    "*.png",
+    "*_lesions.tsv",
+    "*_volumes.tsv",
+)
+_OURS = (*_RESULTS, "dataset_description.json", "dseg.tsv", "README", ".bidsignore", "sub-*")
+
+
+def check_unclaimed(out: OutputFolder) -> None:
+    """Refuse a folder in which another program's files bear the names of ours."""
+    # Listed first, since another job writes its provenance before any of these.
+    taken = [path for pattern in _OURS for path in out.root.glob(pattern)]
+    if taken and not out.provenance.exists():
+        raise OutputError(
+            f"{out.root} holds {taken[0].name}, which bids_lesionsim did not write. "
+            "Give an empty or new output folder."
+        )
+
+
+def describe(root: Path, name: str, sources: Iterable[Dataset], *, synthetic: bool = False) -> None:
+    """Write the top-level files, keeping whatever a user has added to them."""
+    path = root / "dataset_description.json"
+    description = {"Name": name, "BIDSVersion": "1.10.0", "DatasetType": "derivative"}
+    stored = store.read_json(path) if path.exists() else {}
+    links = stored.get("DatasetLinks", {}) | {
+        link_name(source): source.root.resolve().as_uri() for source in sources
+    }
+    generator = {"Name": "bids_lesionsim", "Version": __version__}
+    others = [entry for entry in stored.get("GeneratedBy", []) if entry != generator]
+    store.write_json(
+        path,
+        {
+            **description,
+            **({"Keywords": ["synthetic"]} if synthetic else {}),
+            **stored,
+            "GeneratedBy": [generator, *others],
+            "DatasetLinks": links,
+            "SourceDatasets": [{"URL": url} for url in links.values()],
+        },
+    )
+    table = "".join(f"{s.value}\t{s.name}\t{s.abbreviation}\n" for s in STRUCTURES)
+    for file, text in (
+        ("README", _README),
+        (".bidsignore", "\n".join(_NOT_BIDS) + "\n"),
+        ("dseg.tsv", "index\tname\tabbreviation\n" + table),
+    ):
+        if not (root / file).exists():
+            store.write_text(root / file, text)
+
+
+def write_described(path: Path, volume: Volume, description: Mapping[str, Any]) -> None:
+    """Write a volume and its sidecar, which leaves out the fields that are None."""
+    write_volume(path, volume)
+    store.write_json(sidecar(path), {k: v for k, v in description.items() if v is not None})
+
+
+def link_name(dataset: Dataset) -> str:
+    """Unique, since unrelated datasets are often in folders of the same name."""
+    plain = "".join(letter for letter in dataset.root.name if letter.isascii() and letter.isalnum())
+    return f"{plain}-{store.fingerprint(dataset.name)[:4]}"
+
+
+def source_uri(dataset: Dataset, path: Path) -> str:
+    return f"bids:{link_name(dataset)}:{path.relative_to(dataset.root).as_posix()}"
+
+
+def own_uri(out: OutputFolder, path: Path) -> str:
+    return f"bids::{path.relative_to(out.root).as_posix()}"
+
+
+def is_synthetic(dataset: Dataset) -> bool:
+    return "synthetic" in (Folder(dataset.root).description.get("Keywords") or ())

@@ -1,0 +1,1 @@
+"""Reading and checking users' BIDS datasets."""

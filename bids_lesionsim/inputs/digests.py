@@ -1,0 +1,62 @@
+"""The provenance of input files: a digest of each, under the name of the scan that it is of."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bids_lesionsim import store
+from bids_lesionsim.model.scans import Atlas, Donor, LabelFile, Patient, Scan
+from bids_lesionsim.store import require_file
+from bids_lesionsim.workflow.provenance import Provenance
+
+ATLASES = "atlases"
+
+
+def of_t1w(scan: Scan) -> Provenance:
+    return {f"scan {scan.name}": _contents({"T1w": scan.t1w})}
+
+
+def of_companions(scan: Scan) -> Provenance:
+    files = {"brain mask": scan.brain_mask, **scan.contrasts}
+    return {f"files beside {scan.name}": _contents(files)}
+
+
+def of_labels(name: str, labels: LabelFile) -> Provenance:
+    return {f"labels of {name}": _labels(labels)}
+
+
+def of_donor(donor: Donor) -> Provenance:
+    return of_patient(donor, donor.label)
+
+
+def of_patient(patient: Patient, label: str) -> Provenance:
+    files = {
+        "T1w": patient.t1w,
+        "lesion mask": patient.lesion_mask,
+        "the image that the mask is drawn on": patient.mask_drawn_on,
+        "brain mask": patient.brain_mask,
+        **patient.contrasts,
+    }
+    return {f"donor {label}": _contents(files)}
+
+
+def of_atlases(atlases: Sequence[Atlas]) -> Provenance:
+    def digest(atlas: Atlas) -> str:
+        files = _contents({"T1w": atlas.t1w, "brain mask": atlas.brain_mask})
+        return f"files with digest {store.fingerprint([files, _labels(atlas.labels)])}"
+
+    return {ATLASES: {atlas.name: digest(atlas) for atlas in atlases}}
+
+
+def _labels(labels: LabelFile) -> dict[str, str]:
+    scheme = store.fingerprint(sorted(labels.scheme.items()))
+    return _contents({"the image": labels.path}) | {"the label scheme": scheme}
+
+
+def _contents(files: Mapping[str, Path | None]) -> dict[str, str]:
+    for path in filter(None, files.values()):
+        require_file(path)
+    return {
+        role: f"a file with digest {store.file_fingerprint(path)}"
+        for role, path in files.items()
+        if path
+    }

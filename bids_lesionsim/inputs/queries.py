@@ -1,0 +1,109 @@
+"""Has pybids validate a dataset's scans and apply a BIDS filter file to them."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from bids_lesionsim.errors import InputError, MissingInputError, Problems, UsageError
+from bids_lesionsim.inputs.dataset import DESCRIPTION, Folder, read_object
+from bids_lesionsim.inputs.filenames import SUFFIXES, BidsFile
+from bids_lesionsim.store import require_file
+
+Role = Literal["hosts", "donors", "atlases"]
+Filters = Mapping[str, Mapping[str, Any]]
+
+_SECTIONS = ("donors", "atlases")
+# fMRIPrep's other queries, so that one file can serve both programs.
+_IGNORED = ("bold", "sbref", "fmap", "roi", "dwi", "pet", "asl")
+_OR_SKIP = "or pass --skip-bids-validation."
+
+
+def read_filters(path: Path | None, role: Role) -> Filters:
+    """Queries by suffix. The file's top level is for the hosts; the others have a section each."""
+    if path is None:
+        return {}
+    require_file(path)
+    content = read_object(path)
+    queries = content if role == "hosts" else content.get(role, {})
+    known = {suffix.lower(): suffix for suffix in SUFFIXES}
+    if not isinstance(queries, dict) or not all(
+        key.lower() in (*known, *_SECTIONS, *_IGNORED) and isinstance(query, dict)
+        for key, query in queries.items()
+    ):
+        raise UsageError(
+            f'{path} is not a BIDS filter file, such as {{"t1w": {{"run": 1}}}}. '
+            f"Its keys may be: {', '.join([*known, *_SECTIONS])}."
+        )
+    filters = {known[key.lower()]: query for key, query in queries.items() if key.lower() in known}
+    _require_entities(path, {entity for query in filters.values() for entity in query})
+    return filters
+
+
+def accepted_scans(
+    folder: Folder, scans: Collection[BidsFile], filters: Filters, validate: bool
+) -> set[Path]:
+    """Those of `scans` that pass the filters. With nothing to ask, pybids is not even imported."""
+    accepted = [
+        scan
+        for scan in scans
+        if scan.suffix not in filters or _passes(scan, folder, filters[scan.suffix])
+    ]
+    if validate:
+        _validate(folder, [scan.path for scan in accepted if scan.suffix == "T1w"])
+    return {scan.path for scan in accepted}
+
+
+def _validate(folder: Folder, paths: Collection[Path]) -> None:
+    """pybids leaves out a scan whose name is not valid. We name it, rather than lose it."""
+    from bids.layout import BIDSLayout, BIDSLayoutIndexer
+
+    if not folder.description:
+        raise MissingInputError(f"{folder.root} has no {DESCRIPTION}. Add one, {_OR_SKIP}")
+    if folder.description.get("DatasetType") == "derivative":
+        return  # pybids knows the names of raw scans only
+    wanted = {path.relative_to(folder.root) for path in paths}
+    indexer = BIDSLayoutIndexer(validate=True, index_metadata=False, ignore=[_all_but(wanted)])
+    layout = BIDSLayout(folder.root, validate=False, indexer=indexer)
+    valid = {Path(name).relative_to(layout.root) for name in layout.get(return_type="filename")}
+    problems = Problems()
+    for path in sorted(wanted - valid):
+        problems.add(
+            InputError(f"{folder.root / path} is not a valid BIDS name. Rename it, {_OR_SKIP}")
+        )
+    problems.raise_if_any()
+
+
+def _all_but(paths: Collection[Path]) -> re.Pattern[str]:
+    """What pybids is to ignore, since indexing the whole of a large dataset takes minutes."""
+    homes = "|".join(sorted({re.escape(path.parts[0]) for path in paths}))
+    return re.compile(rf"^/(?!({homes})(/ses-[^/]+)?(/anat(/[^/]+_T1w\.nii(\.gz)?)?)?$).")
+
+
+def _passes(scan: BidsFile, folder: Folder, query: Mapping[str, Any]) -> bool:
+    """A layout's own queries would also read entities into the folders above the dataset."""
+    from bids.layout import parse_file_entities
+
+    found = parse_file_entities(f"/{scan.path.relative_to(folder.root)}")
+
+    def matches(value: Any, wanted: Any) -> bool:
+        if isinstance(wanted, list):
+            return any(matches(value, item) for item in wanted)
+        if value is None or wanted is None:
+            return value is wanted
+        if isinstance(value, int) and str(wanted).isdecimal():
+            return value == int(wanted)
+        return str(wanted).lstrip(".") in ("*", str(value).lstrip("."))
+
+    return all(matches(found.get(entity), wanted) for entity, wanted in query.items())
+
+
+def _require_entities(path: Path, keys: Collection[str]) -> None:
+    from bids.layout import Config
+
+    known = {name for config in ("bids", "derivatives") for name in Config.load(config).entities}
+    if unknown := sorted(set(keys) - known):
+        raise UsageError(
+            f"The filter file {path} asks for `{unknown[0]}`, which is no entity. "
+            "Use pybids' names, such as session, acquisition, reconstruction or run."
+        )

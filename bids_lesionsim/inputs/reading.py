@@ -1,0 +1,238 @@
+"""Reads hosts, donors, patients and atlases from BIDS datasets. No voxel is loaded here."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bids_lesionsim.errors import InputError, MissingInputError, Problems
+from bids_lesionsim.inputs.dataset import Folder, open_dataset
+from bids_lesionsim.inputs.filenames import SUFFIXES, BidsFile
+from bids_lesionsim.inputs.label_tables import describe_labels
+from bids_lesionsim.inputs.pairing import Subject
+from bids_lesionsim.inputs.queries import Role, accepted_scans, read_filters
+from bids_lesionsim.inputs.selection import NO_LABELS, DonorFolder, Selection, choose_labels
+from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Scan
+
+__all__ = [
+    "DonorFolder",
+    "Selection",
+    "read_atlases",
+    "read_donors",
+    "read_hosts",
+    "read_patients",
+    "subjects",
+]
+
+log = logging.getLogger(__name__)
+
+S = TypeVar("S", bound=Scan)
+Found = list[tuple[Subject, BidsFile]]
+
+
+def subjects(root: Path) -> dict[str, str]:
+    """The person of every subject's label, without indexing any files."""
+    folder = open_dataset(root)
+    return {label: folder.person(label) for label in folder.subjects}
+
+
+def read_hosts(root: Path, selection: Selection) -> list[Host]:
+    """Every chosen T1w scan, with its manual labels if it has some."""
+    left_out: list[Path] = []
+
+    def host(subject: Subject, t1w: BidsFile) -> Host:
+        labels = None
+        if selection.label_scheme != NO_LABELS:
+            labels = _labels(subject, t1w, selection, only_manual=True)
+            left_out.extend(f.path for f in subject.annotations if f.is_labels and not labels)
+        return Host(**_scan_fields(subject, t1w), labels=labels)
+
+    hosts = _build(_find_participants(root, selection), host)
+    taken = {host.labels.path for host in hosts if host.labels}
+    if unused := [path for path in left_out if path not in taken]:
+        log.warning(
+            "Label files such as %s are left out: they are a program's, or their entities are not "
+            "those of a host. --prefer WORD takes a program's labels whose path has that word.",
+            unused[0],
+        )
+    return hosts
+
+
+def read_patients(root: Path, selection: Selection) -> list[Scan]:
+    """Chosen as hosts are. A scan that has a lesion mask is a Donor."""
+
+    def patient(subject: Subject, t1w: BidsFile) -> Scan:
+        return _donor(subject, t1w, "") or Scan(**_scan_fields(subject, t1w))
+
+    return _build(_find_participants(root, selection), patient)
+
+
+def read_atlases(root: Path, selection: Selection) -> list[Atlas]:
+    """Every scan that has labels. Each subject needs one."""
+
+    def atlas(subject: Subject, t1w: BidsFile) -> Atlas | None:
+        labels = _labels(subject, t1w, selection, only_manual=False)
+        return Atlas(**_scan_fields(subject, t1w), labels=labels) if labels else None
+
+    folder = open_dataset(root)
+    lacks = "labels. Add them as <its T1w's entities>_dseg.nii.gz, beside it or in derivatives/"
+    return _build(_find(folder, folder.subjects, "atlases", selection), atlas, lacks)
+
+
+def read_donors(roots: Sequence[str | Path | DonorFolder], selection: Selection) -> list[Donor]:
+    """Every scan that has a lesion mask, by label. Each chosen subject needs one."""
+    sources = [root if isinstance(root, DonorFolder) else DonorFolder.parse(root) for root in roots]
+    prefixes: dict[Folder, str] = {}
+    problems = Problems()
+    for source in sources:
+        with problems.collect():
+            folder = open_dataset(source.root)
+            if any(folder.root.samefile(other.root) for other in prefixes):
+                raise InputError(f"{source.root} is given twice as an MS dataset. Give it once.")
+            prefixes[folder] = source.prefix
+    problems.raise_if_any()
+    found = _find_donors(prefixes, selection)
+    lacks = (
+        "lesion mask. Add it as <its T1w's entities>_label-L_mask.nii.gz, beside it or in "
+        "derivatives/, or choose other donors with --donor-label"
+    )
+    donors = _build(found, lambda s, t1w: _donor(s, t1w, prefixes[s.folder]), lacks)
+    remedy = "Give a dataset's donors a prefix with --ms-dir PREFIX=PATH, or rename one of them."
+    _refuse_namesakes([(donor.label, donor.t1w) for donor in donors], remedy)
+    return sorted(donors, key=lambda donor: donor.label)
+
+
+def _find_donors(prefixes: Mapping[Folder, str], selection: Selection) -> Found:
+    """--donor-label takes a donor's label, or its subject's for all of that subject's scans."""
+    if not selection.donors:
+        return [
+            s for folder in prefixes for s in _find(folder, folder.subjects, "donors", selection)
+        ]
+    aliases = [
+        (folder, subject, file.path, {prefix + subject, _donor_label(file, prefix)})
+        for folder, prefix in prefixes.items()
+        for subject in folder.subjects
+        for file in folder.images(subject)
+        if file.is_scan("T1w")
+    ]
+    known = {label for *_, labels in aliases for label in labels}
+    chosen = choose_labels(selection.donors, known, "donor")
+    found: Found = []
+    for folder in prefixes:
+        wanted = {path: s for f, s, path, labels in aliases if f is folder and labels & chosen}
+        if wanted:
+            scans = _find(folder, sorted(set(wanted.values())), "donors", selection)
+            found += [(subject, t1w) for subject, t1w in scans if t1w.path in wanted]
+    return found
+
+
+def _find_participants(root: Path, selection: Selection) -> Found:
+    folder = open_dataset(root)
+    labels = choose_labels(selection.participants, set(folder.subjects), f"participant in {root}")
+    found = _find(folder, sorted(labels) or folder.subjects, "hosts", selection)
+    if selection.sessions:
+        # A session that only other subjects have is no mistake: jobs share their options.
+        known = {path.name.removeprefix("ses-") for path in folder.root.glob("sub-*/ses-*")}
+        sessions = choose_labels(selection.sessions, known, f"session in {root}")
+        found = [(subject, t1w) for subject, t1w in found if t1w.entities.get("ses") in sessions]
+    if not found or (labels := labels - {subject.label for subject, _ in found}):
+        whose = f" of {', '.join(sorted(labels))}" if labels else ""
+        raise MissingInputError(f"{root} has no T1w scan{whose} that fits the selection.")
+    return found
+
+
+def _find(folder: Folder, labels: Iterable[str], role: Role, selection: Selection) -> Found:
+    """The subjects' T1w scans that pass the filter file."""
+    images = {label: folder.images(label) for label in labels}
+    scans = [file for files in images.values() for file in files if file.is_scan(*SUFFIXES)]
+    filters = read_filters(selection.filter_file, role)
+    accepted = accepted_scans(folder, scans, filters, selection.validate)
+    found: Found = []
+    for label, files in images.items():
+        annotations = dict.fromkeys(files, folder)
+        for derivative in folder.derivatives:
+            annotations |= dict.fromkeys(derivative.images(label), derivative)
+        subject = Subject(folder, label, files, accepted, annotations, selection.prefer)
+        found += [(subject, t1w) for t1w in subject.scans()]
+    if not found:
+        raise MissingInputError(
+            f"{folder.root} has no T1w scan of the chosen {role}. Check "
+            + ("the filter file." if filters else "for sub-*/[ses-*/]anat/*_T1w.nii[.gz].")
+        )
+    remedy = "Remove one, or choose with --bids-filter-file."
+    _refuse_namesakes([(t1w.name, t1w.path) for _, t1w in found], remedy)
+    return found
+
+
+def _build(found: Found, make: Callable[[Subject, BidsFile], S | None], lacks: str = "") -> list[S]:
+    """`make` gives None for a scan that `lacks` something. Each subject needs one that does not."""
+    scans = []
+    unusable = {subject.folder.root / f"sub-{subject.label}" for subject, _ in found}
+    problems = Problems()
+    for subject, t1w in found:
+        home = subject.folder.root / f"sub-{subject.label}"
+        try:
+            scan = make(subject, t1w)
+        except InputError as error:
+            problems.add(error)
+        else:
+            if scan is None:
+                continue
+            scans.append(scan)
+        unusable.discard(home)
+    for home in sorted(unusable):
+        problems.add(MissingInputError(f"{home} has no {lacks}."))
+    problems.raise_if_any()
+    return sorted(scans, key=lambda scan: scan.name)
+
+
+def _scan_fields(subject: Subject, t1w: BidsFile) -> dict[str, Any]:
+    if t1w.entities["sub"] != subject.label or not re.fullmatch(r"[\w+-]+", t1w.name, re.ASCII):
+        raise InputError(
+            f"{t1w.path} must begin with its folder's name, sub-{subject.label}_, and its "
+            "labels may hold only letters and digits. Rename it."
+        )
+    return {
+        "dataset": subject.folder.dataset,
+        "name": t1w.name,
+        "person": subject.folder.person(subject.label),
+        "t1w": t1w.path,
+        "brain_mask": subject.brain_mask(t1w),
+        "contrasts": subject.contrasts(t1w),
+        "traits": subject.folder.traits(subject.label),
+    }
+
+
+def _labels(
+    subject: Subject, t1w: BidsFile, selection: Selection, *, only_manual: bool
+) -> LabelFile | None:
+    file = subject.labels(t1w, only_manual=only_manual)
+    return describe_labels(file, subject.folder.root, selection.label_scheme) if file else None
+
+
+def _donor(subject: Subject, t1w: BidsFile, prefix: str) -> Donor | None:
+    mask = subject.lesion_mask(t1w)
+    if mask is None:
+        return None
+    return Donor(
+        **_scan_fields(subject, t1w),
+        label=_donor_label(t1w, prefix),
+        lesion_mask=mask.path,
+        mask_drawn_on=subject.drawn_on(t1w, mask),
+    )
+
+
+def _donor_label(t1w: BidsFile, prefix: str) -> str:
+    """`sub-07_ses-2` is `07ses2`. It depends on no other scan, so it never changes."""
+    return prefix + re.sub(r"[^A-Za-z0-9]", "", t1w.name.removeprefix("sub-"))
+
+
+def _refuse_namesakes(named: Iterable[tuple[str, Path]], remedy: str) -> None:
+    """Letter case does not tell names apart, as some file systems ignore it."""
+    owners: dict[str, Path] = {}
+    problems = Problems()
+    for name, path in named:
+        if (other := owners.setdefault(name.lower(), path)) != path:
+            problems.add(InputError(f"{other} and {path} would both be named {name}. {remedy}"))
+    problems.raise_if_any()

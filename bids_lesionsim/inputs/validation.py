@@ -1,0 +1,145 @@
+"""Looks at every input before long work begins, and reports all that is wrong at once."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from bids_lesionsim.anatomy.sides import swapped_structures
+from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.thumbnail import Thumbnail, thin_out
+from bids_lesionsim.errors import InputError, Problems
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.header import read_header
+from bids_lesionsim.imaging.io import read_labels, read_mask, read_voxels
+from bids_lesionsim.inputs.dataset import read_object
+from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.model.scans import Atlas, Host, LabelFile, Patient, Scan
+
+FIELD_OF_VIEW_MM = (40, 1000)
+MAX_LESION_LOAD_ML = 500
+_MIN_SHARE_INSIDE = 0.75
+_T2W_ECHO_TIME_MS = 50
+# T1w scans stay below 0.6; inverted, they pass 1.8.
+_T2W_TAIL_RATIO = 1.5
+
+
+def check_scans(scans: Sequence[Scan], threads: int) -> None:
+    """Read every file that these scans name."""
+    problems = Problems()
+    with ThreadPoolExecutor(threads) as pool:
+        for outcome in [pool.submit(_check_scan, scan) for scan in scans]:
+            with problems.collect():
+                outcome.result()
+    problems.raise_if_any()
+
+
+def check_t1w(path: Path) -> Thumbnail:
+    """Refuse a file that cannot be a T1w scan of a whole brain."""
+    thumbnail = _look_at(path)
+    echo_time = read_object(sidecar(path)).get("EchoTime")
+    if isinstance(echo_time, int | float):
+        # BIDS wants seconds, yet many sidecars hold milliseconds.
+        echo_time_ms = echo_time * 1000 if echo_time < 1 else echo_time
+        if echo_time_ms > _T2W_ECHO_TIME_MS:
+            raise InputError(
+                f"{path} has an EchoTime of {echo_time_ms:g} ms, as a T2w or FLAIR image does. "
+                "Give the T1w scan, or correct its sidecar."
+            )
+    if thumbnail.bright_tail_ratio > _T2W_TAIL_RATIO:
+        raise InputError(f"{path} looks like a T2w image: its CSF is bright. Give the T1w scan.")
+    return thumbnail
+
+
+def _check_lesion_mask(path: Path, image: Path, thumbnail: Thumbnail | None) -> None:
+    """`thumbnail` is at `image`, if that could be read. A patient may have no lesions at all."""
+    mask = read_mask(path)
+    if (load_ml := mask.volume_mm3 / 1000) > MAX_LESION_LOAD_ML:
+        raise InputError(
+            f"{path} marks {load_ml:.0f} ml, so it is no lesion mask. Give one with 0 for the rest."
+        )
+    if thumbnail and load_ml:
+        _check_place(path, mask.grid.to_world(np.argwhere(mask.data)), image, thumbnail)
+
+
+def _check_scan(scan: Scan) -> None:
+    problems = Problems()
+    thumbnails: dict[Path, Thumbnail] = {}
+    drawn_on = scan.mask_drawn_on if isinstance(scan, Patient) else None
+    with problems.collect():
+        thumbnails[scan.t1w] = check_t1w(scan.t1w)
+    others = [] if isinstance(scan, Atlas) else [*scan.contrasts.values(), drawn_on]
+    for path in dict.fromkeys(filter(None, others)):
+        with problems.collect():
+            thumbnails[path] = _look_at(path)
+    if scan.brain_mask:
+        with problems.collect():
+            _check_brain_mask(scan.brain_mask, scan.t1w, thumbnails.get(scan.t1w))
+    if isinstance(scan, Patient):
+        with problems.collect():
+            image = drawn_on or scan.t1w
+            _check_lesion_mask(scan.lesion_mask, image, thumbnails.get(image))
+    if isinstance(scan, Host | Atlas) and scan.labels:
+        with problems.collect():
+            _check_labels(scan.labels, scan.t1w, thumbnails.get(scan.t1w))
+    problems.raise_if_any()
+
+
+def _look_at(path: Path) -> Thumbnail:
+    data, grid = read_voxels(path)
+    extent_mm = grid.spacing_mm * grid.shape
+    if extent_mm.min() < FIELD_OF_VIEW_MM[0] or extent_mm.max() > FIELD_OF_VIEW_MM[1]:
+        raise InputError(
+            f"{path} spans {' x '.join(f'{size:.0f}' for size in extent_mm)} mm, which is no "
+            "head. Give the whole scan, with its true voxel size."
+        )
+    thumbnail = Thumbnail.at(data, grid)
+    if not thumbnail.body.any():
+        raise InputError(f"{path} is empty: it shows no head. Convert the scan again.")
+    if np.unique(thumbnail.values).size <= 2:
+        raise InputError(f"{path} has only two values, as a mask does. Give the scan itself.")
+    return thumbnail
+
+
+def _check_brain_mask(path: Path, t1w: Path, thumbnail: Thumbnail | None) -> None:
+    mask = read_mask(path)
+    data, grid = thin_out(mask.data, mask.grid)
+    if not data.any():
+        raise InputError(f"{path} is empty. Remove it, and the brain will be found without it.")
+    if thumbnail:
+        _check_place(path, grid.to_world(np.argwhere(data)), t1w, thumbnail)
+
+
+def _check_labels(file: LabelFile, t1w: Path, thumbnail: Thumbnail | None) -> None:
+    kept = {value: ours for value, ours in file.scheme.items() if ours in STRUCTURE_VALUES}
+    labels = read_labels(file.path, kept)
+    voxels = np.argwhere(labels.data != 0)
+    present = np.unique(labels.data[tuple(voxels.T)])
+    if absent := [structure.name for structure in STRUCTURES if structure.value not in present]:
+        raise InputError(
+            f"{file.path} has no voxel of {', '.join(absent)}. "
+            "Check that its dseg.tsv, or --label-scheme, fits its values."
+        )
+    if names := swapped_structures(labels):
+        raise InputError(
+            f"{file.path} has its left on the right ({', '.join(names)}). "
+            "Correct its orientation, or the sides in its dseg.tsv."
+        )
+    if thumbnail:
+        _check_place(file.path, labels.grid.to_world(voxels), t1w, thumbnail)
+
+
+def _check_place(path: Path, points_mm: Array, image: Path, thumbnail: Thumbnail) -> None:
+    """Refuse a mask or label file that does not lie on the image that it describes."""
+    own, header = read_header(path).grid.storage, read_header(image)
+    if own and header.qform is not None and np.allclose(own.affine, header.qform, atol=1e-3):
+        raise InputError(
+            f"{path} follows the qform of {image}, whose sform differs and is the one that "
+            "counts. Give both files the same geometry, as `fslcpgeom` does."
+        )
+    if (inside := thumbnail.share_inside(points_mm)) < _MIN_SHARE_INSIDE:
+        raise InputError(
+            f"{path} misses the brain of {image}: {1 - inside:.0%} of it lies outside. "
+            "Give one in the space of that image."
+        )

@@ -1,0 +1,1 @@
+"""Open collections to download, and the demo's synthetic people."""

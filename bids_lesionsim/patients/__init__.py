@@ -1,0 +1,1 @@
+"""Segmenting and filling real patients' scans."""

@@ -1,0 +1,29 @@
+"""The names of a study's tasks. They are also the paths of their records."""
+
+
+def case_task(host: str, case: str) -> str:
+    return f"case/{host}/{case}"
+
+
+def dictionary_task(donor: str) -> str:
+    return f"dictionary/{donor}"
+
+
+def brain_task(host: str) -> str:
+    return f"brain/{host}"
+
+
+def labels_task(host: str) -> str:
+    return f"labels/{host}"
+
+
+def fill_task(host: str, case: str, variant: str) -> str:
+    return f"{variant}/{host}/{case}"
+
+
+def segment_task(host: str, case: str, method: str) -> str:
+    return f"seg-{method}/{host}/{case}"
+
+
+def score_task(host: str, case: str, method: str) -> str:
+    return f"score/{host}/{case}_{method}"

@@ -1,0 +1,1 @@
+"""Tasks that are locked, recorded and resumed. It knows nothing of brains."""

@@ -1,0 +1,34 @@
+"""Where the records, locks, logs and scratch files of a folder's tasks are kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    def log(self, task: str) -> Path:
+        return self.logs / f"{task}.log"
+
+    @property
+    def records(self) -> Path:
+        return self.root / "records"
+
+    @property
+    def provenance(self) -> Path:
+        return self.records / "terms.json"
+
+    def record(self, task: str) -> Path:
+        return self.records / "tasks" / f"{task}.json"
+
+    def lock(self, task: str) -> Path:
+        return self.records / "locks" / task
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
