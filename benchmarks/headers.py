@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.spatial.transform import Rotation
 
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
-from bids_lesionsim.anatomy.structures import STRUCTURES, volumes_mm3
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, volumes_mm3
 from bids_lesionsim.imaging.grid import Array, map_points
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.inputs.reading import read_donors, read_hosts
@@ -110,7 +110,7 @@ def main() -> int:
                 shifts_mm = np.linalg.norm(its_centres.loc[both] - expected_mm, axis=1)
                 print(
                     f"{name}\t{100 * (its_volumes_mm3.sum() / clean_mm3.sum() - 1):+.2f}",
-                    f"{errors_pct.max():.2f}\t{STRUCTURES[errors_pct.argmax()].abbreviation}",
+                    f"{errors_pct.max():.2f}\t{PAPER_STRUCTURES[errors_pct.argmax()].abbreviation}",
                     f"{len(both)}/{len(centres.index.union(its_centres.index))}",
                     f"{shifts_mm.mean():.2f}\t{shifts_mm.max():.2f}",
                     sep="\t",

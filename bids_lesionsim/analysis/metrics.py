@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
 from bids_lesionsim.imaging.grid import Array, Box, Grid, box_between
 from bids_lesionsim.imaging.volume import Labels, Mask
 
@@ -35,7 +35,9 @@ def score(
 
     `healthy` is the segmentation of the untouched host and `truth` its manual labels.
     """
-    rows: list[Row] = [{"structure": each.name, **dict.fromkeys(COLUMNS)} for each in STRUCTURES]
+    rows: list[Row] = [
+        {"structure": each.name, **dict.fromkeys(COLUMNS)} for each in PAPER_STRUCTURES
+    ]
     if segmentation is None:
         return rows
     grid = segmentation.grid
@@ -45,7 +47,7 @@ def score(
     volumes = segmentation, healthy, truth
     boxes = _boxes([labels for labels in volumes if labels])
     lesion_surface = _lesion_surface(lesions) if lesions else None
-    for row, value in zip(rows, STRUCTURE_VALUES, strict=True):
+    for row, value in zip(rows, PAPER_VALUES, strict=True):
         box = boxes.get(value)
         if box is None:
             row["volume_mm3"] = 0.0
@@ -79,8 +81,8 @@ def _boxes(volumes: list[Labels]) -> dict[int, Box]:
             continue
         outer = labels.grid.box_around(labelled)
         origin = np.array([part.start for part in outer])
-        boxes = ndimage.find_objects(labels.data[outer], max(STRUCTURE_VALUES))
-        for value in STRUCTURE_VALUES:
+        boxes = ndimage.find_objects(labels.data[outer], max(PAPER_VALUES))
+        for value in PAPER_VALUES:
             if box := boxes[value - 1]:
                 ends = [[part.start for part in box], [part.stop for part in box]]
                 corners.setdefault(value, []).extend(origin + ends)

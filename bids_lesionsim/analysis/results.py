@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.model.settings import Settings
 
@@ -33,6 +34,7 @@ class Results:
     failures: `host`, `case`, `method`, `status`, `message`, `log` where status is not ok.
     fills: `host`, `case`, `remedy`, `error_pct`: a filled image against the true one.
     locations: for each `host`, its output folder and its name there.
+    structures: those that `metrics` has rows for.
     """
 
     cases: pd.DataFrame
@@ -43,3 +45,4 @@ class Results:
     fills: pd.DataFrame
     locations: Mapping[str, tuple[OutputFolder, str]]
     provenance: StudyProvenance
+    structures: tuple[Structure, ...] = PAPER_STRUCTURES

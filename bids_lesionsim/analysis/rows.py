@@ -8,13 +8,13 @@ import pandas as pd
 
 from bids_lesionsim.analysis.metrics import COLUMNS
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.segmenters.methods import parse_method
 
 ALL = "all"  # the structure that stands for a case's mean over the structures
 POOLED = "(pooled)"  # the database that stands for all of them
-NAMES = tuple(structure.name for structure in STRUCTURES)
+NAMES = tuple(structure.name for structure in PAPER_STRUCTURES)
 CASE = ["host", "case"]
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from bids_lesionsim.analysis.results import Results
 from bids_lesionsim.analysis.rows import Scores
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 
 _FENCE_IQRS = 1.5  # where a box plot's whiskers end
 
@@ -42,7 +42,7 @@ def select_donors(results: Results, n: int) -> pd.DataFrame:
     lesion = Scores.of(results).whole_donor()
     by_donor = lesion.cases.groupby("donor")
     donors = by_donor.agg(person=("donor_person", "first"), load_ml=("load_ml", "median"))
-    names = [structure.abbreviation for structure in STRUCTURES]
+    names = [structure.abbreviation for structure in PAPER_STRUCTURES]
     hits = pd.DataFrame(lesion.overlaid() == 1, columns=names).groupby(lesion.cases["donor"]).any()
 
     chosen: list[str] = []

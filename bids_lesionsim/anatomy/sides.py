@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from bids_lesionsim.anatomy.structures import LEFT_RIGHT_PAIRS, STRUCTURES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, pairs_of
 from bids_lesionsim.imaging.volume import Labels
 
 
 def swapped_structures(labels: Labels) -> list[str]:
-    """The names of the left structures whose centres lie to the right of their twins'."""
+    """The names of the left structures whose centres lie to the right of their partners'."""
     voxels = np.argwhere(labels.data != 0)
-    values = labels.data[tuple(voxels.T)]
-    counts = np.bincount(values, minlength=256)
-    x_mm = np.bincount(values, labels.grid.to_world(voxels)[:, 0], 256) / np.maximum(counts, 1)
-    swapped = {
-        left
-        for left, right in LEFT_RIGHT_PAIRS
-        if counts[left] and counts[right] and x_mm[left] > x_mm[right]
-    }
-    return [structure.name for structure in STRUCTURES if structure.value in swapped]
+    values, x_mm = labels.data[tuple(voxels.T)], labels.grid.to_world(voxels)[:, 0]
+    sides = (
+        (left.name, x_mm[values == left.value], x_mm[values == right.value])
+        for left, right in pairs_of(ALL_STRUCTURES)
+    )
+    return [
+        name
+        for name, left, right in sides
+        if len(left) and len(right) and left.mean() > right.mean()
+    ]

@@ -6,7 +6,7 @@ to span what age does, not to copy any one brain.
 
 import numpy as np
 
-from bids_lesionsim.anatomy.structures import LEFT_RIGHT_PAIRS, STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import LEFT_RIGHT_VALUES, PAPER_VALUES
 from bids_lesionsim.augmentation.deformation import swelling
 from bids_lesionsim.augmentation.noise import smooth_noise
 from bids_lesionsim.imaging.filters import double, gaussian, halve, ramp
@@ -46,14 +46,14 @@ def _atrophy(image: Image, labels: Labels, age: float, rng: np.random.Generator)
     logs[list(_BODIES)] = 1.4 * np.log(np.clip(_OLD_VENTRICLES_MM3 / (young_mm3 + 1), 2, 15))
     logs[list(_TEMPORAL_HORNS)] = rng.uniform(2, 5)
     logs[list(_THIRD_VENTRICLE)] = rng.uniform(1, 2.5)
-    logs[list(STRUCTURE_VALUES)] = -rng.uniform(0, 0.25)
+    logs[list(PAPER_VALUES)] = -rng.uniform(0, 0.25)
     logs *= age
     dark = (image.data > 0) & (image.data < _DARKEST_TISSUE)
     sulci = np.float32(age * rng.uniform(0.5, 1.5)) * (dark & ~np.isin(labels.data, _VENTRICLES))
     total = halved(image.with_data(logs[labels.data] + sulci))
     cells = total.grid
     total = total.with_data(total.data * (1 + 0.15 * smooth_noise(cells, 12, rng)))
-    tissue = halve((image.data > _DARKEST_TISSUE) & ~np.isin(labels.data, STRUCTURE_VALUES))
+    tissue = halve((image.data > _DARKEST_TISSUE) & ~np.isin(labels.data, PAPER_VALUES))
     warp = Warp.from_linear(Linear(np.eye(4)), cells)
     for _ in range(_GROWTH_STEPS):
         growth = warp.pull(total, cells).data / _GROWTH_STEPS
@@ -78,7 +78,7 @@ def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) 
     pure = gaussian(np.isin(labels.data, _VENTRICLES), 0.6) ** 2
     data = data + 0.85 * min(2 * age, 1) * pure * (rng.uniform(*_CSF) - data)
 
-    structures = gaussian(np.isin(labels.data, STRUCTURE_VALUES), 0.6)
+    structures = gaussian(np.isin(labels.data, PAPER_VALUES), 0.6)
     white = ramp(gaussian(data, 0.6), 0.72, 0.88) * (1 - structures)
     near = ramp(
         gaussian(halve(np.isin(labels.data, _BODIES)), rng.uniform(1.5, 3) * per_mm), 0, 0.3
@@ -87,8 +87,8 @@ def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) 
     data *= 1 - age * white * _smoothly_doubled(rng.uniform(0, 0.1) + rng.uniform(0, 0.3) * caps)
 
     gains = np.ones(256, np.float32)
-    for pair in LEFT_RIGHT_PAIRS:
-        if pair[0] in STRUCTURE_VALUES:
+    for pair in LEFT_RIGHT_VALUES:
+        if pair[0] in PAPER_VALUES:
             gains[list(pair)] = rng.normal(1, 0.02 + 0.03 * age)
     data *= gaussian(gains[labels.data], per_mm)
     pores = ramp(smooth_noise(image.grid, (0.8, 0.8, 1.4), rng), 1.3, 2.6)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from bids_lesionsim import store
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.errors import OutputError
 from bids_lesionsim.inputs.dataset import DESCRIPTION, Folder
 from bids_lesionsim.tsv import write_rows
 
-_LABEL_NAMES = {structure.value: structure.name for structure in STRUCTURES} | {
+_LABEL_NAMES = {structure.value: structure.name for structure in PAPER_STRUCTURES} | {
     2: "Left-Cerebral-White-Matter",
     41: "Right-Cerebral-White-Matter",
     4: "Left-Lateral-Ventricle",

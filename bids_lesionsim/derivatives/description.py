@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_lesionsim import store
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import OutputError
 from bids_lesionsim.imaging.io import write_volume
@@ -66,7 +66,7 @@ def describe(root: Path, name: str, sources: Iterable[Dataset], *, synthetic: bo
             "SourceDatasets": [{"URL": url} for url in links.values()],
         },
     )
-    table = "".join(f"{s.value}\t{s.name}\t{s.abbreviation}\n" for s in STRUCTURES)
+    table = "".join(f"{s.value}\t{s.name}\t{s.abbreviation}\n" for s in PAPER_STRUCTURES)
     for file, text in (
         ("README", _README),
         (".bidsignore", "\n".join(_NOT_BIDS) + "\n"),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim import store
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives import authoring
 from bids_lesionsim.derivatives.imported import exported_label
 from bids_lesionsim.derivatives.layout import OutputFolder
@@ -89,7 +89,7 @@ def export_nnunet(
         write_volume(destination / "labelsTr" / f"{name}.nii.gz", labels)
     write_table(destination / "cases.tsv", table)
     store.write_json(destination / "splits_final.json", splits)
-    classes = [s.name for s in STRUCTURES] if target == "structures" else ["lesion"]
+    classes = [s.name for s in PAPER_STRUCTURES] if target == "structures" else ["lesion"]
     description = {
         "channel_names": {"0": "T1w"},
         "labels": {name: value for value, name in enumerate(["background", *classes])},
@@ -140,7 +140,7 @@ def _mapping(out: OutputFolder, cases: pd.DataFrame) -> pd.DataFrame:
 
 def _structures(out: OutputFolder, host: str) -> Labels:
     """nnU-Net wants consecutive values."""
-    scheme = {structure.value: number for number, structure in enumerate(STRUCTURES, 1)}
+    scheme = {structure.value: number for number, structure in enumerate(PAPER_STRUCTURES, 1)}
     return read_labels(out.manual_labels(host), scheme)
 
 

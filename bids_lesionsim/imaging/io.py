@@ -14,7 +14,7 @@ from bids_lesionsim import store
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import SCANNER_SPACE, Array, Box, Grid, Storage
 from bids_lesionsim.imaging.header import read_header, reading
-from bids_lesionsim.imaging.volume import Image, Labels, Mask, Volume
+from bids_lesionsim.imaging.volume import LARGEST_LABEL, Image, Labels, Mask, Volume
 
 _RAS = orientations.axcodes2ornt("RAS")
 # Whole numbers that were scaled into 8 bits come back up to about 0.4 off.
@@ -75,8 +75,8 @@ def read_labels(path: Path, scheme: Mapping[int, int] | None = None) -> Labels:
         data = whole.clip(-1, 2**30)
     if scheme is not None:
         data = _relabel(data, scheme)
-    elif data.min() < 0 or data.max() > 255:
-        raise InputError(f"{path} has labels beyond 0 to 255. Name its label scheme.")
+    elif data.min() < 0 or data.max() > LARGEST_LABEL:
+        raise InputError(f"{path} has labels beyond 0 to {LARGEST_LABEL}. Name its label scheme.")
     return Labels(data, grid.crop(box)).uncrop(box, grid)
 
 
@@ -86,7 +86,9 @@ def write_volume(path: Path, volume: Volume) -> None:
     The header is new, so no text of the source's reaches it; equal volumes give equal bytes.
     """
     storage = volume.grid.storage or Storage(volume.grid.affine, SCANNER_SPACE)
-    data = volume.data.view(np.uint8) if isinstance(volume, Mask) else volume.data
+    data = volume.data
+    if isinstance(volume, Mask | Labels) and data.max() <= 255:
+        data = data.astype(np.uint8)
     if volume.grid.storage:
         order = orientations.ornt_transform(_RAS, orientations.io_orientation(storage.affine))
         data = orientations.apply_orientation(data, order)
@@ -121,7 +123,7 @@ def _mask_threshold(data: Array, grid: Grid) -> float:
 
 
 def _relabel(data: Array, scheme: Mapping[int, int]) -> Array:
-    table = np.zeros(max(scheme) + 2, np.uint8)
+    table = np.zeros(max(scheme) + 2, Labels.dtype)
     table[list(scheme)] = list(scheme.values())
     # Slice by slice, as `take` widens its indices to 64 bits.
     return np.stack([table.take(plane.astype(np.intp), mode="clip") for plane in data])

@@ -7,6 +7,8 @@ import numpy as np
 
 from bids_lesionsim.imaging.grid import Array, Box, Grid
 
+LARGEST_LABEL = 65535
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:
@@ -42,9 +44,17 @@ class Image(Volume):
 
 
 class Labels(Volume):
-    """One class for each voxel; 0 is the background."""
+    """One class for each voxel, from 1 to 65,535; 0 is the background."""
 
-    dtype = np.uint8
+    dtype = np.uint16
+
+    def __post_init__(self) -> None:
+        given = self.data
+        # A cast would wrap or round such a value into another structure's.
+        with np.errstate(invalid="ignore"):
+            super().__post_init__()
+        if not np.can_cast(given.dtype, self.dtype) and not np.array_equal(given, self.data):
+            raise ValueError(f"labels must be whole numbers from 0 to {LARGEST_LABEL}")
 
 
 class Mask(Volume):

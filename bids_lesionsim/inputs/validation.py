@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bids_lesionsim.anatomy.sides import swapped_structures
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
 from bids_lesionsim.anatomy.thumbnail import Thumbnail, thin_out
 from bids_lesionsim.errors import InputError, Problems
 from bids_lesionsim.imaging.grid import Array
@@ -112,11 +112,13 @@ def _check_brain_mask(path: Path, t1w: Path, thumbnail: Thumbnail | None) -> Non
 
 
 def _check_labels(file: LabelFile, t1w: Path, thumbnail: Thumbnail | None) -> None:
-    kept = {value: ours for value, ours in file.scheme.items() if ours in STRUCTURE_VALUES}
+    kept = {value: ours for value, ours in file.scheme.items() if ours in PAPER_VALUES}
     labels = read_labels(file.path, kept)
     voxels = np.argwhere(labels.data != 0)
     present = np.unique(labels.data[tuple(voxels.T)])
-    if absent := [structure.name for structure in STRUCTURES if structure.value not in present]:
+    if absent := [
+        structure.name for structure in PAPER_STRUCTURES if structure.value not in present
+    ]:
         raise InputError(
             f"{file.path} has no voxel of {', '.join(absent)}. "
             "Check that its dseg.tsv, or --label-scheme, fits its values."

@@ -10,7 +10,7 @@ from scipy import ndimage
 from bids_lesionsim.anatomy.structures import (
     CEREBRAL_WHITE_MATTER,
     LATERAL_VENTRICLES,
-    STRUCTURE_VALUES,
+    PAPER_VALUES,
 )
 from bids_lesionsim.anatomy.template import template_brain, template_labels
 from bids_lesionsim.imaging.grid import Array, Grid
@@ -66,7 +66,7 @@ def _template(spacing_mm: float) -> tuple[Image, Labels]:
     # The labels were drawn on another version of the template. Pulling each deep label's
     # voxels towards their median puts the image's edges where the labels have theirs.
     data = brain.data * np.float32(_WHITE_MATTER_LEVEL / np.median(brain.data[values == 2]))
-    deep = np.flatnonzero(np.isin(values, STRUCTURE_VALUES + LATERAL_VENTRICLES, kind="table"))
+    deep = np.flatnonzero(np.isin(values, PAPER_VALUES + LATERAL_VENTRICLES, kind="table"))
     deep_values, voxels = values.ravel()[deep], data.ravel()
     for value in np.unique(deep_values):
         own = deep[deep_values == value]

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.brain import find_brain, is_stripped
-from bids_lesionsim.anatomy.structures import STRUCTURES, only_structures, volumes_mm3
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, only_structures, volumes_mm3
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.io import read_image, write_volume
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
@@ -137,11 +137,13 @@ def write_volumes(path: Path, results: Iterable[ScanResult]) -> None:
         | {name: f"{volume:.1f}" for name, volume in result.volumes_mm3.items()}
         for result in results
     ]
-    write_rows(path, rows, ["scan", "method", "warnings", *(s.name for s in STRUCTURES)])
+    write_rows(path, rows, ["scan", "method", "warnings", *(s.name for s in PAPER_STRUCTURES)])
 
 
 def _volumes_mm3(labels: Labels) -> dict[str, float]:
-    return {s.name: float(size) for s, size in zip(STRUCTURES, volumes_mm3(labels), strict=True)}
+    return {
+        s.name: float(size) for s, size in zip(PAPER_STRUCTURES, volumes_mm3(labels), strict=True)
+    }
 
 
 def _require_mask(scan: Scan, method: str) -> None:

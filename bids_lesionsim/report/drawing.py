@@ -14,14 +14,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.grid import Array
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY, INK, GREY = "#e69f00", "#56b4e9", "#17212b", "#a5aeb8"
 PAGE_WIDTH_IN = 7.2  # Two columns of a journal.
-POSITIONS = {structure.name: position for position, structure in enumerate(STRUCTURES)}
+POSITIONS = {structure.name: position for position, structure in enumerate(PAPER_STRUCTURES)}
 
 _STYLE = {
     "font.size": 8,
@@ -75,8 +75,10 @@ def dodge(count: int, width: float = 0.75) -> Array:
 
 
 def name_structures(axes: Axes) -> None:
-    axes.set_xticks(range(len(STRUCTURES)), [structure.abbreviation for structure in STRUCTURES])
-    axes.set_xlim(-0.5, len(STRUCTURES) - 0.5)
+    axes.set_xticks(
+        range(len(PAPER_STRUCTURES)), [structure.abbreviation for structure in PAPER_STRUCTURES]
+    )
+    axes.set_xlim(-0.5, len(PAPER_STRUCTURES) - 0.5)
     axes.tick_params(axis="x", length=0)
 
 

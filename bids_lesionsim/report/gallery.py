@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.volume import Labels
 from bids_lesionsim.report import wording
@@ -147,7 +147,7 @@ class Gallery:
         before, after = scene.baseline(row.method), scene.labels(row.case, row.method)
         if not before or not after:
             return
-        value = next(each.value for each in STRUCTURES if each.name == row.structure)
+        value = next(each.value for each in PAPER_STRUCTURES if each.name == row.structure)
         was, now = before.data == value, after.data == value
         cut = scene.slicer.close_up(AXIAL, was | now, was ^ now)
         old, new = (

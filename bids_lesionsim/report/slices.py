@@ -7,9 +7,9 @@ import numpy as np
 import PIL.Image
 from PIL import ImageColor, ImageDraw, ImageFont
 
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import DEEP_GREY, PAPER_VALUES, only_structures
 from bids_lesionsim.imaging.grid import Array, Box, box_between
-from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.imaging.volume import LARGEST_LABEL, Image, Labels, Mask
 
 Picture = PIL.Image.Image
 
@@ -17,7 +17,7 @@ SAGITTAL, CORONAL, AXIAL = range(3)
 LESION_COLOUR = "#ff4a1c"
 # A left structure and its right twin share a colour.
 _HUES = ("#2fb4ff", "#f0e442", "#ff8ad0", "#00d09a", "#ffa800", "#8ff5ff", "#ffffff", "#a58cff")
-STRUCTURE_COLOURS = {value: _HUES[i // 2] for i, value in enumerate(STRUCTURE_VALUES)}
+STRUCTURE_COLOURS = {value: _HUES[i // 2] for i, value in enumerate(PAPER_VALUES)}
 
 _MARGIN_MM = 8
 _CLOSE_UP_MARGIN_MM = 14
@@ -60,12 +60,15 @@ class Slice:
     def outline(self, regions: Labels | Mask, colours: Mapping[int, str] | str) -> Picture:
         """The inner edge of each region that has a colour, on a transparent ground."""
         colours = {1: colours} if isinstance(colours, str) else colours
-        values = self._enlarged(self._plane(regions.data))
+        # A picture's palette has 256 entries, so regions are numbered by their colours' order.
+        numbers = np.zeros(LARGEST_LABEL + 1, np.uint8)
+        numbers[list(colours)] = 1 + np.arange(len(colours)) % 255
+        values = self._enlarged(numbers.take(self._plane(regions.data)))
         width_px = 2 if self._extent_mm.max() > _WHOLE_BRAIN_MM else 3
         shifted = [np.roll(values, px, axis) for px in (-width_px, width_px) for axis in (0, 1)]
         palette = np.zeros((256, 4), np.uint8)
         for value, colour in colours.items():
-            palette[value] = ImageColor.getcolor(colour, "RGBA")
+            palette[numbers[value]] = ImageColor.getcolor(colour, "RGBA")
         picture = PIL.Image.fromarray(values * np.any([values != s for s in shifted], axis=0))
         picture.putpalette(palette.tobytes(), "RGBA")
         return picture
@@ -123,9 +126,7 @@ class Slicer:
 
 def deep_grey(labels: Labels) -> Array:
     """The paired structures, to choose slices by: the brainstem would outweigh them all."""
-    paired = np.zeros(256, bool)
-    paired[list(STRUCTURE_VALUES[:-1])] = True
-    return paired[labels.data]
+    return only_structures(labels, DEEP_GREY).data > 0
 
 
 def layered(base: Picture, *overlays: Picture) -> Picture:

@@ -10,16 +10,16 @@ from typing import Any
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import SCHEME_NAMES, SCHEMES, scheme_from_names
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.external import ask_version, require
+from bids_lesionsim.imaging.volume import LARGEST_LABEL
 from bids_lesionsim.segmenters.command import PLACEHOLDERS, CommandSegmenter
 from bids_lesionsim.segmenters.freesurfer import find_licence
 
 _REQUIRED = ("name", "command", "output", "labels")
 _OPTIONAL = ("version", "environment")
 _PLACEHOLDERS = (*PLACEHOLDERS, "here", "fs_license")
-_LARGEST_LABEL = 65535
 
 
 def read_definition(path: Path, fs_license_file: Path | None = None) -> CommandSegmenter:
@@ -121,12 +121,12 @@ def _scheme(labels: object) -> Mapping[int, int]:
     scheme: dict[int, int] = {}
     for name, values in labels.items():
         ours = scheme_from_names([(1, name)]).get(1, 0)
-        if ours not in STRUCTURE_VALUES:
-            names = ", ".join(structure.name for structure in STRUCTURES)
+        if ours not in PAPER_VALUES:
+            names = ", ".join(structure.name for structure in PAPER_STRUCTURES)
             raise ValueError(f"`{name}` in [labels] is none of {names}")
         for value in values if isinstance(values, list) and values else [values]:
-            if type(value) is not int or not 0 < value <= _LARGEST_LABEL:
-                raise ValueError(f"`{name}` needs whole numbers from 1 to {_LARGEST_LABEL}")
+            if type(value) is not int or not 0 < value <= LARGEST_LABEL:
+                raise ValueError(f"`{name}` needs whole numbers from 1 to {LARGEST_LABEL}")
             if scheme.setdefault(value, ours) != ours:
                 raise ValueError(f"the label value {value} is given to two structures")
     return scheme

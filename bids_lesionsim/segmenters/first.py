@@ -6,7 +6,7 @@ from bids_lesionsim.anatomy import fsl
 from bids_lesionsim.anatomy.brain import is_stripped
 from bids_lesionsim.anatomy.exchange import hand_over
 from bids_lesionsim.anatomy.schemes import SCHEMES
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import Job, open_job, require
 from bids_lesionsim.imaging.volume import Image, Labels
@@ -59,7 +59,9 @@ def _check_steps(job: Job) -> None:
 
 def _check_volumes(labels: Labels, job: Job) -> None:
     values = labels.data[labels.data != 0]
-    if absent := [structure.name for structure in STRUCTURES if structure.value not in values]:
+    if absent := [
+        structure.name for structure in PAPER_STRUCTURES if structure.value not in values
+    ]:
         raise job.failure(f"FIRST's result lacks {', '.join(absent)}")
     total_ml = values.size * labels.grid.voxel_mm3 / 1000
     if not _PLAUSIBLE_ML[0] <= total_ml <= _PLAUSIBLE_ML[1]:

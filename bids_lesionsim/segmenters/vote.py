@@ -10,7 +10,7 @@ import numpy as np
 from bids_lesionsim import store
 from bids_lesionsim.anatomy import brain
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, only_structures
+from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import Job, open_job
 from bids_lesionsim.imaging.conventional import conventional
@@ -62,7 +62,7 @@ def majority(warped: Sequence[Array]) -> Array:
     """Each voxel's commonest label. A tie goes to a structure, then to the earlier structure."""
     used = np.logical_or.reduce([labels_of != 0 for labels_of in warped])
     votes = np.stack([labels_of[used] for labels_of in warped])
-    candidates = np.array([*STRUCTURE_VALUES, 0], np.uint8)
+    candidates = np.array([*PAPER_VALUES, 0], np.uint8)
     winners = np.zeros(used.shape, np.uint8)
     winners[used] = candidates[np.argmax([(votes == value).sum(0) for value in candidates], axis=0)]
     return winners

@@ -7,12 +7,12 @@ import pandas as pd
 
 from bids_lesionsim.analysis.metrics import COLUMNS
 from bids_lesionsim.analysis.results import Results, StudyProvenance
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 
-NAMES = [structure.name for structure in STRUCTURES]
+NAMES = [structure.name for structure in PAPER_STRUCTURES]
 VOLUMES_MM3 = np.repeat([8000.0, 3500, 5000, 1600, 3800, 1100, 500, 19000], 2)[:15]
 DICE = np.repeat([91.0, 87, 90, 86, 85, 79, 77, 93], 2)[:15]
 # The volume change for each ml of lesions, for a method whose sensitivity is 1.

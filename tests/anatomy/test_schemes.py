@@ -1,14 +1,14 @@
 import pytest
 
 from bids_lesionsim.anatomy.schemes import SCHEMES, scheme_from_names, scheme_named_in
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
 from bids_lesionsim.inputs.label_tables import read_scheme
 from tests.support import SHARED, needs_real_scans
 
 
 @pytest.mark.parametrize("name", SCHEMES)
 def test_each_scheme_has_every_structure(name):
-    assert set(STRUCTURE_VALUES) <= set(SCHEMES[name].values())
+    assert set(PAPER_VALUES) <= set(SCHEMES[name].values())
 
 
 def test_schemes_merge_what_they_split():
@@ -17,8 +17,8 @@ def test_schemes_merge_what_they_split():
 
 
 def test_our_own_names_give_our_own_values():
-    scheme = scheme_from_names((s.value, s.name) for s in STRUCTURES)
-    assert scheme == {value: value for value in STRUCTURE_VALUES}
+    scheme = scheme_from_names((s.value, s.name) for s in PAPER_STRUCTURES)
+    assert scheme == {value: value for value in PAPER_VALUES}
 
 
 @pytest.mark.parametrize(

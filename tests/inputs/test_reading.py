@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy.schemes import SCHEMES
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import InputError, MissingInputError, UsageError
 from bids_lesionsim.inputs.reading import (
@@ -22,7 +22,7 @@ from bids_lesionsim.model.scans import Donor, Scan
 from tests.support import SHARED, needs_real_scans
 
 ALL = Selection()
-TABLE = "index\tname\n" + "".join(f"{s.value + 100}\t{s.name}\n" for s in STRUCTURES)
+TABLE = "index\tname\n" + "".join(f"{s.value + 100}\t{s.name}\n" for s in PAPER_STRUCTURES)
 
 
 def add(root, *names, spacing_mm=1):

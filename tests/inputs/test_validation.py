@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy.schemes import SCHEMES
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import check_output_folder
 from bids_lesionsim.errors import InputError, UsageError
 from bids_lesionsim.inputs.validation import check_scans, check_t1w
@@ -25,7 +25,7 @@ def brain(csf, white, grey):
 
 T1W, T2W = brain(20, 100, 70), brain(100, 30, 45)
 LABELS = np.zeros_like(X)
-for row, structure in enumerate(STRUCTURES):
+for row, structure in enumerate(PAPER_STRUCTURES):
     LABELS[17 if structure.name.startswith("Left") else 23, 13 + row, 20] = structure.value
 
 

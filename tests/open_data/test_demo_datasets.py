@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.errors import OutputError
 from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 from bids_lesionsim.open_data.demo_people import make_person
@@ -12,7 +12,7 @@ from tests.validator import validation_errors
 def test_people_are_distinct_and_repeatable():
     one, again, other = (make_person(np.random.default_rng(seed), 2) for seed in (1, 1, 2))
     assert np.array_equal(one.t1w.data, again.t1w.data)
-    assert set(STRUCTURE_VALUES) <= set(np.unique(one.labels.data))
+    assert set(PAPER_VALUES) <= set(np.unique(one.labels.data))
     thalamus, other_thalamus = one.labels.data == 10, other.labels.data == 10
     assert (thalamus & other_thalamus).sum() < 0.9 * thalamus.sum()
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, STRUCTURE_VALUES, STRUCTURES
+from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, PAPER_STRUCTURES, PAPER_VALUES
 from bids_lesionsim.augmentation.ageing import aged
 from bids_lesionsim.inputs.reading import read_atlases
 from bids_lesionsim.inputs.selection import Selection
@@ -37,7 +37,7 @@ def workspace(tmp_path_factory):
 
 def test_correction_improves_a_new_persons_labels(atlases, workspace, monkeypatch):
     person = make_person(np.random.default_rng(7), spacing_mm=3)
-    truth = person.labels.data * np.isin(person.labels.data, STRUCTURE_VALUES)
+    truth = person.labels.data * np.isin(person.labels.data, PAPER_VALUES)
     with_it = Fusion().segment(person.t1w, atlases, workspace)
     monkeypatch.setattr(segmenter, "learned_corrector", lambda *_: None)
     without = Fusion().segment(person.t1w, atlases, workspace)
@@ -79,7 +79,7 @@ def test_a_stopped_run_gives_up_learning(atlases, tmp_path):
 
 def test_each_kind_is_one_structure_with_its_left_first():
     for kind in range(1, KINDS - 1):
-        left, right = (STRUCTURES[column - 1].name for column in np.flatnonzero(kind == KIND))
+        left, right = (PAPER_STRUCTURES[column - 1].name for column in np.flatnonzero(kind == KIND))
         assert left.replace("Left-", "Right-") == right != left
 
 
@@ -97,6 +97,6 @@ def test_ageing_grows_the_ventricles_and_keeps_labels_on_their_tissue():
     before, after = (np.isin(each.data, LATERAL_VENTRICLES) for each in (labels, old))
     assert after.sum() > 2 * before.sum()
     assert np.percentile(image.data[after], 75) < 0.45
-    for value in STRUCTURE_VALUES:
+    for value in PAPER_VALUES:
         assert 0.6 < (old.data == value).sum() / (labels.data == value).sum() < 1.5
         assert np.median(image.data[old.data == value]) > 0.5

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
@@ -58,7 +58,7 @@ def dice(first, second, value):
 
 
 def test_every_structure_is_found_on_its_own_side(person, fit):
-    scores = [dice(fit.labels, person.labels, value) for value in STRUCTURE_VALUES]
+    scores = [dice(fit.labels, person.labels, value) for value in PAPER_VALUES]
     assert min(scores) > 65
     assert np.mean(scores) > 84
     assert fit.labels.grid is person.t1w.grid

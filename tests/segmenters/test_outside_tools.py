@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy import fsl
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.errors import MissingInputError, ToolFailedError, ToolInterruptedError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
@@ -60,7 +60,7 @@ def test_the_structures_come_back_on_the_scans_grid(tmp_path, spacing_mm, name, 
     assert segmenter.versions()[name]
     labels = segmenter.segment(t1w, [], workspace)
     assert labels.grid is t1w.grid
-    assert set(np.unique(labels.data)) == {0, *STRUCTURE_VALUES}
+    assert set(np.unique(labels.data)) == {0, *PAPER_VALUES}
     assert agreement(labels, truth) > 0.6
     assert not list(workspace.scratch.iterdir())
 

@@ -15,7 +15,7 @@ import nibabel as nib
 import numpy as np
 
 FAULT = os.environ.get("STANDIN_FAULT")
-STRUCTURES = [10, 11, 12, 13, 16, 17, 18, 26, 49, 50, 51, 52, 53, 54, 58]
+PAPER_STRUCTURES = [10, 11, 12, 13, 16, 17, 18, 26, 49, 50, 51, 52, 53, 54, 58]
 
 
 def options(valued, flags=""):
@@ -126,7 +126,7 @@ def run_first_all():
     if FAULT == "no output" or args.b == has_skull(image):
         return
     labels = segment(image, image.shape, image.affine)
-    kept = STRUCTURES[:-1] if FAULT == "lost structure" else STRUCTURES
+    kept = PAPER_STRUCTURES[:-1] if FAULT == "lost structure" else PAPER_STRUCTURES
     save_fsl(labels * np.isin(labels, kept), image, f"{args.o}_all_fast_firstseg")
 
 

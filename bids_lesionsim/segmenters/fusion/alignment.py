@@ -9,7 +9,7 @@ import numpy as np
 from bids_lesionsim.imaging.filters import halve
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import within
-from bids_lesionsim.imaging.volume import Mask
+from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.registration.affine import fit_affine
 from bids_lesionsim.registration.nonrigid import Stage, list_cells, near_brain, pull_cells, refine
 from bids_lesionsim.registration.transforms import Warp
@@ -119,7 +119,7 @@ def overlay(roi: RegionOfInterest, scan: WorkingScan, library: Library, pool: Ex
     """`scan` is the region's, with its lesions inpainted."""
     cells = list_cells(roi.region)
     shape = (len(library.atlases), *scan.image.grid.shape)
-    result = Overlay(np.empty(shape, np.float32), np.zeros(shape, np.uint8))
+    result = Overlay(np.empty(shape, np.float32), np.zeros(shape, Labels.dtype))
 
     def lay(atlas: PreparedAtlas, image: Array, labels: Array) -> None:
         start = roi.to_template.then(atlas.from_template)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from bids_lesionsim.anatomy.structures import STRUCTURES
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array
@@ -19,7 +19,7 @@ from bids_lesionsim.segmenters.fusion.voting import Votes
 from bids_lesionsim.segmenters.network import Network
 
 # The kind of each column of votes: the background, left and right in pairs, the brainstem.
-KIND = (np.arange(1 + len(STRUCTURES)) + 1) // 2
+KIND = (np.arange(1 + len(PAPER_STRUCTURES)) + 1) // 2
 KINDS = int(KIND[-1]) + 1
 
 _UNDISPUTED = 0.985

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bids_lesionsim.anatomy.structures import STRUCTURES, volumes_mm3
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, volumes_mm3
 from bids_lesionsim.imaging.filters import double
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.volume import Labels
@@ -36,7 +36,7 @@ def doubts(
     odd = [
         structure.name
         for structure, volume, usual in zip(
-            STRUCTURES, volumes_mm3(labels), library.volumes_mm3, strict=True
+            PAPER_STRUCTURES, volumes_mm3(labels), library.volumes_mm3, strict=True
         )
         if not _STRUCTURE_SIZES[0] * usual <= volume <= _STRUCTURE_SIZES[1] * usual
     ]

@@ -15,7 +15,7 @@ import numpy as np
 from bids_lesionsim import store
 from bids_lesionsim.anatomy import brain
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.anatomy.structures import LEFT_RIGHT_PAIRS, only_structures, volumes_mm3
+from bids_lesionsim.anatomy.structures import LEFT_RIGHT_VALUES, only_structures, volumes_mm3
 from bids_lesionsim.anatomy.template import template_scan
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.imaging.bias_field import bias_field_of
@@ -38,8 +38,8 @@ V = TypeVar("V", bound=Volume)
 _LEVELS = 200
 _DARKEST_WHITE = 0.88
 _MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
-_OTHER_SIDE = np.arange(256, dtype=np.uint8)
-_OTHER_SIDE[np.array(LEFT_RIGHT_PAIRS)] = np.fliplr(LEFT_RIGHT_PAIRS)
+_OTHER_SIDE = np.arange(256, dtype=Labels.dtype)
+_OTHER_SIDE[np.array(LEFT_RIGHT_VALUES)] = np.fliplr(LEFT_RIGHT_VALUES)
 
 
 @dataclass(frozen=True)

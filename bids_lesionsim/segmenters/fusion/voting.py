@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_lesionsim.anatomy.structures import STRUCTURE_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian, halve, ramp
 from bids_lesionsim.imaging.grid import Array, Grid, box_between
@@ -17,8 +17,8 @@ from bids_lesionsim.segmenters.fusion.weights import joint_weights
 
 # The column of each label value in a table of votes. The first is the background's.
 COLUMN = np.zeros(256, np.uint8)
-COLUMN[list(STRUCTURE_VALUES)] = 1 + np.arange(len(STRUCTURE_VALUES))
-_COLUMNS = 1 + len(STRUCTURE_VALUES)
+COLUMN[list(PAPER_VALUES)] = 1 + np.arange(len(PAPER_VALUES))
+_COLUMNS = 1 + len(PAPER_VALUES)
 
 _NEIGHBOURS = np.argwhere(neighbourhood(18)) - 1
 _NEIGHBOUR_SIGMA_MM = 0.85
@@ -96,7 +96,7 @@ def winners(votes: Votes, scan_grid: Grid) -> Labels:
     onto = scan_grid.crop(reach)
     labels = np.zeros(onto.shape, np.uint8)
     best, claimed = np.zeros(onto.shape, np.float32), np.zeros(onto.shape, np.float32)
-    for value, column in zip(STRUCTURE_VALUES, votes.shares.T[1:], strict=True):
+    for value, column in zip(PAPER_VALUES, votes.shares.T[1:], strict=True):
         likely = votes.voxels[column > 0.01]
         if not len(likely):
             continue
