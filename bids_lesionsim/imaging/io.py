@@ -57,9 +57,15 @@ def read_mask(path: Path) -> Mask:
 
     A skull-stripped scan serves as the mask of its brain.
     """
+    return read_mask_and_rule(path)[0]
+
+
+def read_mask_and_rule(path: Path) -> tuple[Mask, str]:
+    """A mask, and a phrase that says which of the file's values it holds."""
     data, box, grid = _read_occupied(path)
     threshold = _mask_threshold(data, grid) if data.max() > 1.5 else 0.5
-    return Mask(data >= threshold, grid.crop(box)).uncrop(box, grid)
+    mask = Mask(data >= threshold, grid.crop(box)).uncrop(box, grid)
+    return mask, f"values of {threshold:g} or more"
 
 
 def read_labels(path: Path, scheme: Mapping[int, int] | None = None) -> Labels:

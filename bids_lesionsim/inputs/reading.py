@@ -13,7 +13,7 @@ from bids_lesionsim.inputs.label_tables import describe_labels
 from bids_lesionsim.inputs.pairing import Subject
 from bids_lesionsim.inputs.queries import Role, accepted_scans, read_filters
 from bids_lesionsim.inputs.selection import NO_LABELS, DonorFolder, Selection, choose_labels
-from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Scan
+from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Patient, Scan
 
 __all__ = [
     "DonorFolder",
@@ -60,10 +60,10 @@ def read_hosts(root: Path, selection: Selection) -> list[Host]:
 
 
 def read_patients(root: Path, selection: Selection) -> list[Scan]:
-    """Chosen as hosts are. A scan that has a lesion mask is a Donor."""
+    """Chosen as hosts are. A scan that has a lesion mask is a Patient."""
 
     def patient(subject: Subject, t1w: BidsFile) -> Scan:
-        return _donor(subject, t1w, "") or Scan(**_scan_fields(subject, t1w))
+        return _patient(subject, t1w) or Scan(**_scan_fields(subject, t1w))
 
     return _build(_find_participants(root, selection), patient)
 
@@ -211,16 +211,17 @@ def _labels(
     return describe_labels(file, subject.folder.root, selection.label_scheme) if file else None
 
 
-def _donor(subject: Subject, t1w: BidsFile, prefix: str) -> Donor | None:
+def _patient(subject: Subject, t1w: BidsFile) -> Patient | None:
     mask = subject.lesion_mask(t1w)
     if mask is None:
         return None
-    return Donor(
-        **_scan_fields(subject, t1w),
-        label=_donor_label(t1w, prefix),
-        lesion_mask=mask.path,
-        mask_drawn_on=subject.drawn_on(t1w, mask),
-    )
+    drawn_on = subject.drawn_on(t1w, mask)
+    return Patient(**_scan_fields(subject, t1w), lesion_mask=mask.path, mask_drawn_on=drawn_on)
+
+
+def _donor(subject: Subject, t1w: BidsFile, prefix: str) -> Donor | None:
+    patient = _patient(subject, t1w)
+    return Donor(**vars(patient), label=_donor_label(t1w, prefix)) if patient else None
 
 
 def _donor_label(t1w: BidsFile, prefix: str) -> str:

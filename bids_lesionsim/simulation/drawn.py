@@ -1,7 +1,10 @@
 """A patient's lesion mask, carried from wherever it was drawn to the T1w's grid."""
 
+from typing import Any
+
 from bids_lesionsim.errors import InputError
-from bids_lesionsim.imaging.io import read_image, read_mask
+from bids_lesionsim.imaging.io import read_image, read_mask, read_mask_and_rule
+from bids_lesionsim.imaging.morphology import connected_parts
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Patient
@@ -29,3 +32,14 @@ def drawn_lesions(patient: Patient, t1w: Image, brain: Mask) -> Mask:
             "mask. Give a mask that is zero outside the lesions."
         )
     return lesions
+
+
+def describe_mask(patient: Patient) -> dict[str, Any]:
+    """What was read from the mask's file, on its own grid, for a sidecar."""
+    mask, rule = read_mask_and_rule(patient.lesion_mask)
+    return {
+        "File": patient.lesion_mask.name,
+        "Rule": rule,
+        "VolumeMl": round(mask.volume_mm3 / 1000, 3),
+        "Lesions": int(connected_parts(mask, 26).data.max()),
+    }

@@ -18,7 +18,7 @@ from bids_lesionsim.inputs.reading import (
     read_patients,
     subjects,
 )
-from bids_lesionsim.model.scans import Donor, Scan
+from bids_lesionsim.model.scans import Patient, Scan
 from tests.support import SHARED, needs_real_scans
 
 ALL = Selection()
@@ -240,7 +240,7 @@ def test_a_patients_mask_is_not_passed_over(root):
 def test_a_mask_goes_to_the_scan_that_has_exactly_its_entities(root):
     add(root, "sub-1_T1w", "sub-1_ce-gad_T1w", "sub-1_label-L_mask")
     assert names(read_donors([root], ALL)) == ["sub-1"]
-    assert [type(scan) for scan in read_patients(root, ALL)] == [Donor, Scan]
+    assert [type(scan) for scan in read_patients(root, ALL)] == [Patient, Scan]
 
 
 def test_donor_labels_tell_datasets_sessions_and_runs_apart(tmp_path):
@@ -314,7 +314,7 @@ def test_bad_label_tables(root, table, cause):
 def test_unvalidated_atlases_load_neither_pybids_nor_pandas(root):
     add(root, "sub-1_T1w", "sub-1_seg-cma_dseg")
     code = (
-        "import sys, pathlib, bids_lesionsim.datasets.inputs as inputs;"
+        "import sys, pathlib, bids_lesionsim.inputs.reading as inputs;"
         "inputs.read_atlases(pathlib.Path(sys.argv[1]), inputs.Selection(validate=False));"
         "sys.exit(bool({'bids', 'pandas'} & set(sys.modules)))"
     )
