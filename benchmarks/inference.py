@@ -17,10 +17,10 @@ import pandas as pd
 from bids_lesionsim.analysis.crossed import ALPHA
 from bids_lesionsim.analysis.effects import comparisons, effects
 from bids_lesionsim.analysis.metrics import COLUMNS
-from bids_lesionsim.analysis.rows import ALL, NAMES, Scores
+from bids_lesionsim.analysis.rows import ALL, Scores
 from bids_lesionsim.analysis.summary import analyse
 from bids_lesionsim.imaging.grid import Array
-from tests.analysis.made_up import made_up_results
+from tests.analysis.made_up import NAMES, made_up_results
 
 N_SIMULATIONS = 2000
 N_METHODS = -(-N_SIMULATIONS // len(NAMES))
@@ -112,7 +112,7 @@ def _estimates(
         metrics.update(delta_volume_pct=change[part], dice=change[part])
         metrics.update(lesion_distance_mm=distance_mm[part])
         methods = tuple(str(first + i) for i in range(change[part].shape[1]))
-        table = estimate(Scores(cases, methods, metrics))
+        table = estimate(Scores(cases, methods, metrics, tuple(NAMES)))
         yield table[(table["measure"] == measure) & (table["structure"] != ALL)]
 
 

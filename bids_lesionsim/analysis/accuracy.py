@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_lesionsim.analysis import classic
 from bids_lesionsim.analysis.crossed import ALPHA
-from bids_lesionsim.analysis.rows import ALL, NAMES, Scores, known, with_all
+from bids_lesionsim.analysis.rows import ALL, Scores, known
 from bids_lesionsim.imaging.grid import Array
 
 _RANK_SUM = ["other", "n", "n_other", *classic.Outcome._fields]
@@ -41,7 +41,7 @@ def database_tests(healthy: Scores) -> pd.DataFrame:
     dice = {database: _dice(part) for database, part in healthy.by_database().items()}
     rows = [
         (structure, method, *test)
-        for structure in (*NAMES, ALL)
+        for structure in (*healthy.names, ALL)
         for method in healthy.methods
         for test in _pairwise({database: dice[database][structure][method] for database in dice})
     ]
@@ -52,7 +52,9 @@ def _dice(healthy: Scores) -> dict[str, dict[str, Array]]:
     """Every host's Dice, by structure and then by segmenter."""
     return {
         structure: dict(zip(healthy.methods, dice, strict=True))
-        for structure, dice in zip((*NAMES, ALL), with_all(healthy["dice"]).T, strict=True)
+        for structure, dice in zip(
+            (*healthy.names, ALL), healthy.with_all(healthy["dice"]).T, strict=True
+        )
     }
 
 

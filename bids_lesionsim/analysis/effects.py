@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim.analysis import crossed
-from bids_lesionsim.analysis.rows import ALL, CASE, NAMES, Scores, with_all
+from bids_lesionsim.analysis.rows import ALL, CASE, Scores
 from bids_lesionsim.imaging.grid import Array
 
 INTERVAL = ["estimate", "low", "high", "df", "n_cases", "n_people", "n_donors", "note"]
@@ -31,53 +31,59 @@ def effects(scores: Scores) -> pd.DataFrame:
     change, noise_change, sham_change = beside_controls("delta_volume_pct")
     surface, noise_surface, sham_surface = beside_controls("surface_distance_mm")
     sham_bias = _matched(sham["delta_volume_pct"], sham.cases, cases, PAIR)
-    to_noise, to_sham = _ratio(change, noise_change, cases), _ratio(change, sham_change, cases)
-    distance = _columns(lesion["lesion_distance_mm"])
+    to_noise, to_sham = _ratio(change, noise_change, lesion), _ratio(change, sham_change, lesion)
+    distance = _columns(lesion["lesion_distance_mm"], lesion)
     tables = {
-        "volume_bias_pct": _mean(bias, cases),
-        "bias_over_sham_pct": _mean(bias - sham_bias, cases),
-        "abs_change_pct": _size(change, cases),
-        "noise_abs_change_pct": _size(noise_change, cases),
-        "sham_abs_change_pct": _size(sham_change, cases),
+        "volume_bias_pct": _mean(bias, lesion),
+        "bias_over_sham_pct": _mean(bias - sham_bias, lesion),
+        "abs_change_pct": _size(change, lesion),
+        "noise_abs_change_pct": _size(noise_change, lesion),
+        "sham_abs_change_pct": _size(sham_change, lesion),
         "ratio_to_noise": to_noise,
         "ratio_to_sham": to_sham,
-        "excess_over_noise_pct": _excess(change - noise_change, cases, to_noise),
-        "excess_over_sham_pct": _excess(change - sham_change, cases, to_sham),
+        "excess_over_noise_pct": _excess(change - noise_change, lesion, to_noise),
+        "excess_over_sham_pct": _excess(change - sham_change, lesion, to_sham),
         "slope_pct_per_ml": _slope_per_ml(scores.of_kind("lesion")),
-        "distance_slope_pct_per_mm": crossed.slope(_columns(change), distance, cases),
-        "surface_distance_mm": _size(surface, cases),
-        "surface_ratio_to_noise": _ratio(surface, noise_surface, cases),
-        "surface_ratio_to_sham": _ratio(surface, sham_surface, cases),
-        "delta_dice": _mean(lesion["delta_dice"], cases),
-        "agreement_dice": _agreement(lesion["agreement_dice"], cases),
+        "distance_slope_pct_per_mm": crossed.slope(_columns(change, lesion), distance, cases),
+        "surface_distance_mm": _size(surface, lesion),
+        "surface_ratio_to_noise": _ratio(surface, noise_surface, lesion),
+        "surface_ratio_to_sham": _ratio(surface, sham_surface, lesion),
+        "delta_dice": _mean(lesion["delta_dice"], lesion),
+        "agreement_dice": _agreement(lesion["agreement_dice"], lesion),
     }
-    return _corrected(_labelled(tables, pd.DataFrame({"method": scores.methods})), ["method"])
+    return _corrected(
+        _labelled(tables, pd.DataFrame({"method": scores.methods}), scores), ["method"], scores
+    )
 
 
 def comparisons(scores: Scores) -> pd.DataFrame:
     """`method` less, or over, `other`, on the lesion cases that both segmented."""
     lesion = scores.whole_donor()
     first, second = np.triu_indices(len(scores.methods), 1)
-    cases, change = lesion.cases, np.abs(lesion["delta_volume_pct"])
+    change = np.abs(lesion["delta_volume_pct"])
     surface, dice = lesion["surface_distance_mm"], lesion["dice"]
-    ratio = _ratio(change[:, first], change[:, second], cases)
+    ratio = _ratio(change[:, first], change[:, second], lesion)
     tables = {
-        "abs_change_pct": _excess(change[:, first] - change[:, second], cases, ratio),
+        "abs_change_pct": _excess(change[:, first] - change[:, second], lesion, ratio),
         "abs_change_ratio": ratio,
-        "surface_distance_ratio": _ratio(surface[:, first], surface[:, second], cases),
-        "dice": _mean(dice[:, first] - dice[:, second], cases),
+        "surface_distance_ratio": _ratio(surface[:, first], surface[:, second], lesion),
+        "dice": _mean(dice[:, first] - dice[:, second], lesion),
     }
     pairs = pd.DataFrame(combinations(scores.methods, 2), columns=["method", "other"])
-    return _corrected(_labelled(tables, pairs), ["method", "other"])
+    return _corrected(_labelled(tables, pairs, scores), ["method", "other"], scores)
 
 
 def doses(scores: Scores) -> pd.DataFrame:
     """The points of the dose curves."""
     methods, parts = pd.DataFrame({"method": scores.methods}), []
     for dose_ml, cases in scores.cases.groupby("dose_ml"):
-        bias = scores.take(cases)["delta_volume_pct"]
-        tables = {"volume_bias_pct": _mean(bias, cases), "abs_change_pct": _size(abs(bias), cases)}
-        table = _labelled(tables, methods)
+        lesion = scores.take(cases)
+        bias = lesion["delta_volume_pct"]
+        tables = {
+            "volume_bias_pct": _mean(bias, lesion),
+            "abs_change_pct": _size(abs(bias), lesion),
+        }
+        table = _labelled(tables, methods, scores)
         parts.append(table.assign(dose_ml=dose_ml, load_ml=cases["load_ml"].mean()))
     columns = ["method", "structure", "dose_ml", "load_ml", "measure", *INTERVAL]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
@@ -116,37 +122,38 @@ def above_control(table: pd.DataFrame, control: str) -> pd.Series:
     return larger(table, f"ratio_to_{control}", f"excess_over_{control}_pct")
 
 
-def _columns(values: Array) -> Array:
+def _columns(values: Array, scores: Scores) -> Array:
     """From (case, method, structure) to a column for each method's structures and their mean."""
-    values = with_all(values)
+    values = scores.with_all(values)
     return values.reshape(len(values), values.shape[1] * values.shape[2])
 
 
-def _mean(values: Array, cases: pd.DataFrame) -> pd.DataFrame:
-    return crossed.mean(_columns(values), cases)
+def _mean(values: Array, lesion: Scores) -> pd.DataFrame:
+    return crossed.mean(_columns(values, lesion), lesion.cases)
 
 
-def _ratio(above: Array, below: Array, cases: pd.DataFrame) -> pd.DataFrame:
+def _ratio(above: Array, below: Array, lesion: Scores) -> pd.DataFrame:
     # Where either is unknown both are, so that `ALL` averages the same structures in each.
-    return crossed.size_ratio(_columns(above + 0 * below), _columns(below + 0 * above), cases)
+    above, below = _columns(above + 0 * below, lesion), _columns(below + 0 * above, lesion)
+    return crossed.size_ratio(above, below, lesion.cases)
 
 
-def _excess(differences: Array, cases: pd.DataFrame, ratio: pd.DataFrame) -> pd.DataFrame:
+def _excess(differences: Array, lesion: Scores, ratio: pd.DataFrame) -> pd.DataFrame:
     """A difference of two sizes, tested only where their `ratio` cannot be: if one is zero.
 
     The ratio's test asks the same question, and holds its level better when sizes are skewed.
     """
-    table = _mean(differences, cases)
+    table = _mean(differences, lesion)
     return table.assign(p=table["p"].where(ratio["p"].isna()))
 
 
-def _size(values: Array, cases: pd.DataFrame) -> pd.DataFrame:
+def _size(values: Array, lesion: Scores) -> pd.DataFrame:
     """The mean of what cannot be negative, and so is never tested against zero."""
-    return _ratio(values, np.ones_like(values), cases).assign(p=np.nan)
+    return _ratio(values, np.ones_like(values), lesion).assign(p=np.nan)
 
 
-def _agreement(dice: Array, cases: pd.DataFrame) -> pd.DataFrame:
-    lost = _size(100 - dice, cases)
+def _agreement(dice: Array, lesion: Scores) -> pd.DataFrame:
+    lost = _size(100 - dice, lesion)
     low = (100 - lost["high"]).clip(lower=0)
     return lost.assign(estimate=100 - lost["estimate"], low=low, high=100 - lost["low"])
 
@@ -165,7 +172,7 @@ def _slope_per_ml(lesion: Scores) -> pd.DataFrame:
     Each line weighs as much as its largest load, as a light donor's slope is mostly noise; but
     only up to `FULL_WEIGHT_ML`, or one heavy donor would be the whole sample.
     """
-    change = pd.DataFrame(_columns(lesion["delta_volume_pct"]))
+    change = pd.DataFrame(_columns(lesion["delta_volume_pct"], lesion))
     load_ml = (0 * change).add(lesion.cases["load_ml"], axis=0)
     pair = lesion.cases.groupby(PAIR, sort=False).ngroup()
     x, y, xx, xy = (
@@ -179,20 +186,26 @@ def _slope_per_ml(lesion: Scores) -> pd.DataFrame:
     return table.assign(n_cases=change.count())
 
 
-def _labelled(tables: dict[str, pd.DataFrame], subjects: pd.DataFrame) -> pd.DataFrame:
+def _labelled(
+    tables: dict[str, pd.DataFrame], subjects: pd.DataFrame, scores: Scores
+) -> pd.DataFrame:
     """Stack the estimates of each measure, saying which of `_columns` each row is."""
-    labels = subjects.merge(pd.DataFrame({"structure": [*NAMES, ALL]}), how="cross")
+    labels = subjects.merge(pd.DataFrame({"structure": [*scores.names, ALL]}), how="cross")
     parts = [labels.assign(measure=measure).join(table) for measure, table in tables.items()]
     return pd.concat(parts, ignore_index=True)
 
 
-def _corrected(table: pd.DataFrame, subject: list[str]) -> pd.DataFrame:
+def _corrected(table: pd.DataFrame, subject: list[str], scores: Scores) -> pd.DataFrame:
     """Holm's p-values and Bonferroni's intervals.
 
-    One family is a measure's structures for one `subject`, another is its `ALL` rows.
+    One family is a measure's structures for one `subject`, another its sums, and a third the
+    measure's `ALL` rows.
     """
     owner = table.groupby(subject).ngroup().mask(table["structure"] == ALL, -1)
-    family, p = [table["measure"], owner], table["p"].sort_values()
+    family, p = (
+        [table["measure"], owner, table["structure"].isin(scores.sums)],
+        table["p"].sort_values(),
+    )
     sizes = p.groupby(family).transform("count").where(p.notna())
     # By hand, as statsmodels' Holm collects garbage on every call: seconds for a study's families.
     holm = (p * (sizes - p.groupby(family).cumcount())).groupby(family).cummax().clip(upper=1)

@@ -4,11 +4,12 @@ import pandas as pd
 
 from bids_lesionsim.analysis import accuracy, robustness
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.analysis.rows import CASE, POOLED, Scores, whole_donor
+from bids_lesionsim.analysis.rows import CASE, POOLED, Scores, paper_structures, whole_donor
 
 
 def paper_tables(results: Results, scores: Scores) -> dict[str, pd.DataFrame]:
-    """Pooled, and for each database where there are several."""
+    """Of the paper's structures: pooled, and for each database where there are several."""
+    scores = scores.only(paper_structures(results.structures))
     databases = scores.by_database()
     groups = {**(databases if len(databases) > 1 else {}), POOLED: scores}
     seed = results.provenance.settings.random_seed
@@ -28,8 +29,8 @@ def _one_database(scores: Scores, seed: int) -> dict[str, pd.DataFrame]:
     healthy, lesion = scores.healthy(), scores.whole_donor()
     method_tests = accuracy.method_tests(healthy)
     permutations = robustness.permutations(lesion, seed)
-    dice_scores = robustness.scores(permutations, "delta_dice", lesion.methods)
-    volume_scores = robustness.scores(permutations, "delta_volume_mm3", lesion.methods)
+    dice_scores = robustness.scores(permutations, "delta_dice", lesion)
+    volume_scores = robustness.scores(permutations, "delta_volume_mm3", lesion)
     return {
         "table3_dice": accuracy.dice_table(healthy, method_tests),
         "table4_dice_ranks": robustness.ranks(dice_scores),

@@ -1,7 +1,7 @@
 """Everything that the group level knows about a finished study."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -12,7 +12,10 @@ from bids_lesionsim.model.settings import Settings
 
 @dataclass(frozen=True)
 class StudyProvenance:
-    """What really ran. Versions are by name, and `method_versions` by method first."""
+    """What really ran. Versions are by name, and `method_versions` by method first.
+
+    `atlas_people` holds each number of other people whose atlases a host was segmented with.
+    """
 
     version: str
     settings: Settings
@@ -20,6 +23,7 @@ class StudyProvenance:
     method_versions: Mapping[str, Mapping[str, str]]
     dataset_names: tuple[str, ...]
     n_atlases: int
+    atlas_people: frozenset[int]
     synthetic: bool
 
 
@@ -35,6 +39,7 @@ class Results:
     fills: `host`, `case`, `remedy`, `error_pct`: a filled image against the true one.
     locations: for each `host`, its output folder and its name there.
     structures: those that `metrics` has rows for.
+    findings: `host`, `case`, `method`, `message`: doubts about a result that was kept.
     """
 
     cases: pd.DataFrame
@@ -46,3 +51,6 @@ class Results:
     locations: Mapping[str, tuple[OutputFolder, str]]
     provenance: StudyProvenance
     structures: tuple[Structure, ...] = PAPER_STRUCTURES
+    findings: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["host", "case", "method", "message"])
+    )

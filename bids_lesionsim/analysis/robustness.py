@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim.analysis import classic
-from bids_lesionsim.analysis.rows import NAMES, Scores, known, mean_of_known
+from bids_lesionsim.analysis.rows import Scores, known, mean_of_known
 from bids_lesionsim.imaging.grid import Array
 
 CHANGES = ("delta_dice", "delta_volume_mm3")
@@ -44,20 +44,21 @@ def permutations(lesion: Scores, seed: int) -> pd.DataFrame:
             tests = classic.paired_permutations(differences, seed)
             rows += [
                 (structure, measure, method, other, len(known(column)), *test)
-                for structure, column, test in zip(NAMES, differences.T, tests, strict=True)
+                for structure, column, test in zip(lesion.names, differences.T, tests, strict=True)
             ]
     columns = ["structure", "measure", "method", "other", "n", "difference", "p", "note"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def scores(tests: pd.DataFrame, measure: str, methods: tuple[str, ...]) -> pd.DataFrame:
+def scores(tests: pd.DataFrame, measure: str, lesion: Scores) -> pd.DataFrame:
     """Figures 2 and 4: significant wins less losses, over the number of methods compared."""
-    balances: dict[str, dict[str, float]] = {structure: {} for structure in NAMES}
+    balances: dict[str, dict[str, float]] = {structure: {} for structure in lesion.names}
     for test in tests[tests["measure"] == measure].dropna(subset="p").itertuples():
         moves_more = classic.Outcome(test.difference, test.p).verdict
         balance = balances[test.structure]
         balance[test.method] = balance.get(test.method, 0) - moves_more
         balance[test.other] = balance.get(test.other, 0) + moves_more
+    methods = lesion.methods
     untested = classic.TOO_FEW.note if len(methods) > 1 else "no other method to compare with"
     rows = [
         (structure, method, balance[method] / len(balance), "")
@@ -125,7 +126,7 @@ def lesion_counts(lesion: Scores) -> pd.DataFrame:
     overlaid = lesion.overlaid()
     return pd.DataFrame(
         {
-            "structure": NAMES,
+            "structure": lesion.names,
             "n_overlaid": (overlaid == 1).sum(axis=0),
             "n_cases": (~np.isnan(overlaid)).sum(axis=0),
         }

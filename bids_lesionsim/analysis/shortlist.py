@@ -5,7 +5,6 @@ import pandas as pd
 
 from bids_lesionsim.analysis.results import Results
 from bids_lesionsim.analysis.rows import Scores
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 
 _FENCE_IQRS = 1.5  # where a box plot's whiskers end
 
@@ -17,7 +16,7 @@ def select_hosts(results: Results, n: int) -> pd.DataFrame:
     outlier somewhere, or that a segmenter failed on, is taken only when the others run out.
     """
     parts = []
-    for healthy in Scores.of(results).healthy().by_database().values():
+    for healthy in Scores.of(results).only(results.structures).healthy().by_database().values():
         dice = pd.DataFrame(healthy["dice"].reshape(len(healthy.cases), -1))
         dice = dice.dropna(how="all").dropna(how="all", axis=1)
         q1, median, q3 = (dice.quantile(q) for q in (0.25, 0.5, 0.75))
@@ -39,10 +38,10 @@ def select_donors(results: Results, n: int) -> pd.DataFrame:
     Each choice is the donor that puts lesions in the most structures still without one. Among
     equals, and so once none is left, it is the one whose load is least like any chosen so far.
     """
-    lesion = Scores.of(results).whole_donor()
+    lesion = Scores.of(results).only(results.structures).whole_donor()
     by_donor = lesion.cases.groupby("donor")
     donors = by_donor.agg(person=("donor_person", "first"), load_ml=("load_ml", "median"))
-    names = [structure.abbreviation for structure in PAPER_STRUCTURES]
+    names = [structure.abbreviation for structure in results.structures]
     hits = pd.DataFrame(lesion.overlaid() == 1, columns=names).groupby(lesion.cases["donor"]).any()
 
     chosen: list[str] = []

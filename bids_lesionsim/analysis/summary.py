@@ -60,6 +60,7 @@ def _design(scores: Scores, n_skipped: int) -> dict[str, Any]:
         },
         "doses_ml": sorted(cases["dose_ml"].dropna().unique().tolist()),
         "controls": sorted({"noise", "sham"} & set(cases["kind"])),
+        "structures": list(scores.structures),
         "methods": list(scores.methods),
         "databases": sorted(map(str, cases["database"].dropna().unique())),
         "manual_labels": bool(known(scores["dice"]).size),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_lesionsim.analysis.crossed import ALPHA, MIN_UNITS
 from bids_lesionsim.analysis.effects import above_control
-from bids_lesionsim.analysis.rows import ALL, NAMES, whole_donor
+from bids_lesionsim.analysis.rows import ALL, whole_donor
 from bids_lesionsim.analysis.summary import Analysis
 from bids_lesionsim.report import wording
 from bids_lesionsim.report.wording import listed, percent
@@ -202,7 +202,7 @@ class _Findings:
 
     def _exceeds(self, tool: str, control: str, structure: str) -> bool | None:
         """None with no test."""
-        sign = self._above[control][tool, structure]
+        sign = self._above[control].get((tool, structure))
         return None if pd.isna(sign) else bool(sign > 0)
 
     def _remedy(self, tool: str) -> Iterator[Point]:
@@ -254,7 +254,9 @@ class _Findings:
             yield f"{percent(max(ends))} with {tool}"
 
     def _known(self, method: str, measure: str) -> list[Any]:
-        rows = (self._effects[method, measure, structure] for structure in NAMES)
+        rows = (
+            self._effects[method, measure, structure] for structure in self._design["structures"]
+        )
         return [row for row in rows if pd.notna(row.estimate)]
 
     def _thalami(self, method: str, measure: str) -> dict[str, Any]:

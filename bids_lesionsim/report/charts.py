@@ -1,6 +1,6 @@
 """The charts of the report's own analysis. Each is None when the study has nothing for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bids_lesionsim.analysis.crossed import ALPHA
-from bids_lesionsim.analysis.rows import whole_donor
+from bids_lesionsim.analysis.rows import study_sums, whole_donor
+from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.report import drawing, wording
-from bids_lesionsim.report.drawing import BLUE, GREY, INK, POSITIONS, VERMILION
+from bids_lesionsim.report.drawing import BLUE, GREY, INK, VERMILION
 
 Styles = Mapping[str, Mapping[str, Any]]
 
@@ -22,31 +23,32 @@ _DISTANCE_BINS_MM = (-1, 0, 2, 5, 10, 20, np.inf)
 _DISTANCE_NAMES = ("overlaid", "to 2", "2–5", "5–10", "10–20", "over 20")
 
 
-def bias(effects: pd.DataFrame, styles: Styles) -> Figure | None:
+def bias(effects: pd.DataFrame, structures: Sequence[Structure], styles: Styles) -> Figure | None:
     """Each structure's mean change and its interval, over the band that noise alone covers."""
-    effects = effects[effects["structure"].isin(POSITIONS)].dropna(subset="estimate")
+    places = drawing.positions(each.name for each in structures)
+    effects = effects[effects["structure"].isin(places)].dropna(subset="estimate")
     biases = effects[effects["measure"] == "volume_bias_pct"]
     floors = effects[effects["measure"] == "noise_abs_change_pct"]
     methods = biases["method"].unique()
     if not len(methods):
         return None
-    figure = Figure((4.4, 0.8 + len(POSITIONS) * max(0.19, 0.062 * len(methods))))
+    figure = Figure((4.4, 0.8 + len(places) * max(0.19, 0.062 * len(methods))))
     axes = figure.subplots()
     for method, offset in zip(methods, drawing.dodge(len(methods), 0.8), strict=True):
         rows, floor = biases[biases["method"] == method], floors[floors["method"] == method]
-        y = floor["structure"].map(POSITIONS) + offset
+        y = floor["structure"].map(places) + offset
         width = floor["estimate"]
         axes.barh(y, 2 * width, 0.8 / len(methods), -width, color=_NOISE_COLOUR, linewidth=0)
-        y, look = rows["structure"].map(POSITIONS) + offset, styles[method]
+        y, look = rows["structure"].map(places) + offset, styles[method]
         firm = rows["p_adjusted"] < ALPHA
         axes.hlines(y, rows["low"], rows["high"], look["color"], linewidth=0.9)
         axes.plot(rows["estimate"][firm], y[firm], linestyle="", **look)
         axes.plot(rows["estimate"][~firm], y[~firm], linestyle="", mfc="white", mew=0.8, **look)
-    axes.set_yticks(range(len(POSITIONS)), [wording.structure(n).capitalize() for n in POSITIONS])
-    between = np.arange(1, len(POSITIONS)) - 0.5
+    axes.set_yticks(range(len(places)), [_title(name) for name in places])
+    between = np.arange(1, len(places)) - 0.5
     axes.hlines(between, 0, 1, "#e6eaee", lw=0.6, transform=axes.get_yaxis_transform())
     axes.axvline(0, color=INK, linewidth=0.5, zorder=1)
-    axes.set(ylim=(len(POSITIONS) - 0.5, -0.5), xlabel="Mean volume change with lesions (%)")
+    axes.set(ylim=(len(places) - 0.5, -0.5), xlabel="Mean volume change with lesions (%)")
     axes.use_sticky_edges = False
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -55,24 +57,26 @@ def bias(effects: pd.DataFrame, styles: Styles) -> Figure | None:
     return figure
 
 
-def volume_changes(rows: pd.DataFrame) -> Figure | None:
+def volume_changes(rows: pd.DataFrame, structures: Sequence[Structure]) -> Figure | None:
     groups = {
         "noise": (GREY, rows[rows["kind"] == "noise"]),
         "sham": (BLUE, rows[rows["kind"] == "sham"]),
         "lesions": (VERMILION, whole_donor(rows)),
     }
-    return drawing.box_plots(groups, "delta_volume_pct", _CHANGE)
+    return drawing.box_plots(groups, "delta_volume_pct", _CHANGE, structures)
 
 
-def accuracy(rows: pd.DataFrame) -> Figure | None:
+def accuracy(rows: pd.DataFrame, structures: Sequence[Structure]) -> Figure | None:
     groups = {
         "healthy": (BLUE, rows[rows["kind"] == "healthy"]),
         "lesions": (VERMILION, whole_donor(rows)),
     }
-    return drawing.box_plots(groups, "dice", "Dice against the reference labels")
+    return drawing.box_plots(groups, "dice", "Dice against the reference labels", structures)
 
 
-def dose_curves(doses: pd.DataFrame, rows: pd.DataFrame, styles: Styles) -> Figure | None:
+def dose_curves(
+    doses: pd.DataFrame, rows: pd.DataFrame, structures: Sequence[Structure], styles: Styles
+) -> Figure | None:
     """Mean change against lesion volume: by dose, or by donor in a study that has no doses."""
     points = doses[doses["measure"] == "volume_bias_pct"].sort_values("load_ml")
     by_dose = not points.empty
@@ -80,20 +84,26 @@ def dose_curves(doses: pd.DataFrame, rows: pd.DataFrame, styles: Styles) -> Figu
         by_donor = whole_donor(rows).groupby(["method", "structure", "donor"], sort=False)
         points = by_donor.agg(load_ml=("load_ml", "mean"), estimate=("delta_volume_pct", "mean"))
         points = points.reset_index()
-    points = points[points["structure"].isin(POSITIONS)].dropna(subset="estimate")
+    by_name = {each.name: each for each in structures}
+    points = points[points["structure"].isin(by_name)].dropna(subset="estimate")
     if points.empty:
         return None
-    figure = Figure((drawing.PAGE_WIDTH_IN, 3.9))
-    panels = figure.subplots(2, 4, sharex=True).ravel()
+    pair = {
+        name: s.name for s in study_sums(structures) if len(s.members) == 2 for name in s.members
+    }
+    titles = list(dict.fromkeys(pair.get(name, name) for name in by_name))
+    n_rows = -(-len(titles) // 4)
+    figure = Figure((drawing.PAGE_WIDTH_IN, 0.7 + 1.6 * n_rows))
+    panels = {title: figure.add_subplot(n_rows, 4, i) for i, title in enumerate(titles, 1)}
     for (method, structure), own in points.groupby(["method", "structure"], sort=False):
-        pair, right = divmod(POSITIONS[structure], 2)
-        axes, look = panels[pair], {**styles[method], "mew": 0.8, "mfc": "white" if right else None}
+        axes, right = panels[pair.get(structure, structure)], by_name[structure].side == "right"
+        look = {**styles[method], "mew": 0.8, "mfc": "white" if right else None}
         line = ("--" if right else "-") if by_dose else ""
         axes.plot(own["load_ml"], own["estimate"], linestyle=line, **look)
         if by_dose:
             axes.vlines(own["load_ml"], own["low"], own["high"], look["color"], lw=0.6, alpha=0.6)
-    for axes, structure in zip(panels, list(POSITIONS)[::2], strict=True):
-        axes.set_title(wording.structure(structure).removeprefix("left ").capitalize())
+    for title, axes in panels.items():
+        axes.set_title(_title(title))
         axes.axhline(0, color=INK, linewidth=0.5, zorder=1)
         axes.set_xlim(left=0)
     figure.supxlabel("Placed lesion volume (ml)", fontsize="medium")
@@ -122,6 +132,10 @@ def distance(rows: pd.DataFrame, styles: Styles) -> Figure | None:
     axes.grid(axis="y")
     _legend(figure, _keys(rows["method"].unique(), styles))
     return figure
+
+
+def _title(structure: str) -> str:
+    return drawing.shortened(wording.structure_title(structure))
 
 
 def _keys(methods: Any, styles: Styles) -> list[Line2D]:

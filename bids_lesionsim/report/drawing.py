@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -14,14 +14,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
+from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.imaging.grid import Array
 
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY, INK, GREY = "#e69f00", "#56b4e9", "#17212b", "#a5aeb8"
 PAGE_WIDTH_IN = 7.2  # Two columns of a journal.
-POSITIONS = {structure.name: position for position, structure in enumerate(PAPER_STRUCTURES)}
+_LETTERS_ACROSS_PAGE = 90
+_LONGEST_LABEL = 28
 
 _STYLE = {
     "font.size": 8,
@@ -74,33 +75,54 @@ def dodge(count: int, width: float = 0.75) -> Array:
     return (np.arange(count) - (count - 1) / 2) * width / count
 
 
-def name_structures(axes: Axes) -> None:
-    axes.set_xticks(
-        range(len(PAPER_STRUCTURES)), [structure.abbreviation for structure in PAPER_STRUCTURES]
-    )
-    axes.set_xlim(-0.5, len(PAPER_STRUCTURES) - 0.5)
+def positions(names: Iterable[str]) -> dict[str, int]:
+    return {name: position for position, name in enumerate(names)}
+
+
+def shortened(label: str) -> str:
+    """A user's name may be too long to leave room for the chart."""
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+
+
+def labels_height_in(structures: Sequence[Structure]) -> float:
+    """The room that `name_structures` needs for names that must stand upright, or 0."""
+    longest = max(len(shortened(each.abbreviation)) for each in structures)
+    return 0.06 * longest if longest * len(structures) > _LETTERS_ACROSS_PAGE else 0
+
+
+def name_structures(axes: Axes, structures: Sequence[Structure]) -> None:
+    labels = [shortened(each.abbreviation) for each in structures]
+    axes.set_xticks(range(len(labels)), labels, rotation=90 if labels_height_in(structures) else 0)
+    axes.set_xlim(-0.5, len(labels) - 0.5)
     axes.tick_params(axis="x", length=0)
 
 
 def box_plots(
-    groups: Mapping[str, tuple[str, pd.DataFrame]], column: str, label: str
+    groups: Mapping[str, tuple[str, pd.DataFrame]],
+    column: str,
+    label: str,
+    structures: Sequence[Structure],
 ) -> Figure | None:
     """A panel for each method, and in it a box for each structure and group.
 
     `groups` maps a name in the legend to a colour and rows of metrics.
     """
-    known = {name: (colour, rows.dropna(subset=column)) for name, (colour, rows) in groups.items()}
+    places = positions(each.name for each in structures)
+    known = {
+        name: (colour, rows[rows["structure"].isin(places) & rows[column].notna()])
+        for name, (colour, rows) in groups.items()
+    }
     known = {name: (colour, rows) for name, (colour, rows) in known.items() if len(rows)}
     methods = list(dict.fromkeys(m for _, rows in known.values() for m in rows["method"].unique()))
     if not methods:
         return None
-    figure = Figure((PAGE_WIDTH_IN, 0.6 + 1.4 * len(methods)))
+    figure = Figure((PAGE_WIDTH_IN, 0.6 + (1.4 + labels_height_in(structures)) * len(methods)))
     panels = figure.subplots(len(methods), squeeze=False, sharey=True)[:, 0]
     for axes, method in zip(panels, methods, strict=True):
         for offset, (colour, rows) in zip(dodge(len(known)), known.values(), strict=True):
             own = rows[rows["method"] == method]
-            _boxes(axes, own["structure"].map(POSITIONS) + offset, own[column], colour)
-        name_structures(axes)
+            _boxes(axes, own["structure"].map(places) + offset, own[column], colour)
+        name_structures(axes, structures)
         axes.set_title(method)
         axes.grid(axis="y")
         if axes.get_ylim()[0] < 0:

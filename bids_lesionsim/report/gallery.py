@@ -8,18 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.io import read_image, read_mask
-from bids_lesionsim.imaging.volume import Labels
+from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.report import wording
+from bids_lesionsim.report.outlines import Outlines
 from bids_lesionsim.report.scenes import Scene
 from bids_lesionsim.report.slices import (
     AXIAL,
     LESION_COLOUR,
-    STRUCTURE_COLOURS,
     Picture,
     Slicer,
-    deep_grey,
     layered,
 )
 from bids_lesionsim.simulation.dictionary import LESIONS_FILE, SCAN_FILE
@@ -67,8 +65,9 @@ class Gallery:
         pairs = {"reference": (manual, manual)} if manual else {}
         for method in self._results.metrics["method"].unique():
             pairs[method] = scene.baseline(method), scene.labels(row.case, method)
-        outlines = (deep_grey(before) for before, _ in pairs.values() if before)
-        deep = next((mask for mask in outlines if mask.any()), None)
+        outlines = Outlines(self._results.structures)
+        foci = (outlines.focus(before) for before, _ in pairs.values() if before)
+        deep = next((mask for mask in foci if mask.any()), None)
         if deep is None:
             return None
         cut = scene.slicer.close_up(AXIAL, deep, deep & lesions.data)
@@ -80,7 +79,7 @@ class Gallery:
         for name, pair in pairs.items():
             for scan, labels in zip((healthy, lesioned), pair, strict=True):
                 pictures.append(
-                    (name, layered(scan, cut.outline(labels, STRUCTURE_COLOURS)))
+                    (name, layered(scan, outlines.draw(cut, labels)))
                     if labels
                     else (f"{name}: no result", scan)
                 )
@@ -147,12 +146,14 @@ class Gallery:
         before, after = scene.baseline(row.method), scene.labels(row.case, row.method)
         if not before or not after:
             return
-        value = next(each.value for each in PAPER_STRUCTURES if each.name == row.structure)
-        was, now = before.data == value, after.data == value
+        values = next(
+            each.values for each in self._results.structures if each.name == row.structure
+        )
+        was, now = np.isin(before.data, values), np.isin(after.data, values)
         cut = scene.slicer.close_up(AXIAL, was | now, was ^ now)
         old, new = (
-            cut.outline(before, {value: BEFORE_COLOUR}),
-            cut.outline(after, {value: AFTER_COLOUR}),
+            cut.outline(Mask(was, before.grid), BEFORE_COLOUR),
+            cut.outline(Mask(now, after.grid), AFTER_COLOUR),
         )
         lesions = cut.outline(scene.lesions(row.case), LESION_COLOUR)
         pictures = [

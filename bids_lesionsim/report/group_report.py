@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,9 +12,19 @@ from matplotlib.figure import Figure
 
 from bids_lesionsim import store
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.analysis.rows import scored_rows
+from bids_lesionsim.analysis.rows import paper_structures, scored_rows
 from bids_lesionsim.analysis.summary import Analysis
-from bids_lesionsim.report import charts, drawing, gallery, paper_charts, paper_tables, tables
+from bids_lesionsim.anatomy.structures import Structure
+from bids_lesionsim.report import (
+    charts,
+    drawing,
+    findings,
+    gallery,
+    methods,
+    paper_charts,
+    paper_tables,
+    tables,
+)
 from bids_lesionsim.report.answer import answer
 from bids_lesionsim.report.frequency import map_frequency
 from bids_lesionsim.report.pages import data_uri, write_page
@@ -45,7 +55,10 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         _save(folder / "figures" / f"{name}.png", _png(sheet) if sheet else None)
     rows = scored_rows(results)
     with drawing.style():
-        drawn = {name: _save_chart(folder, name, each) for name, each in _charts(analysis, rows)}
+        drawn = {
+            name: _save_chart(folder, name, each)
+            for name, each in _charts(analysis, rows, results.structures)
+        }
     return write_page(
         folder / "report.html",
         "report.html",
@@ -56,7 +69,11 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         inference=analysis.summary["inference"],
         methods=[parse_method(name) for name in analysis.summary["design"]["methods"]],
         answer=answer(analysis, rows),
+        segmenters=methods.segmenters(results.provenance),
+        structures_measured=methods.measured(results.structures),
         charts=drawn,
+        doubts=findings.condensed(results.findings, results.cases),
+        n_paper_structures=len(paper_structures(results.structures)),
         tables=tables,
         paper=paper_tables,
         grafts=grafts,
@@ -78,25 +95,27 @@ def _qc_links(results: Results, folder: Path) -> dict[str, str]:
     }
 
 
-def _charts(analysis: Analysis, rows: pd.DataFrame) -> Iterator[tuple[str, Figure | None]]:
-    data = analysis.tables
+def _charts(
+    analysis: Analysis, rows: pd.DataFrame, structures: Sequence[Structure]
+) -> Iterator[tuple[str, Figure | None]]:
+    data, papers = analysis.tables, paper_structures(structures)
     styles = drawing.method_styles(analysis.summary["design"]["methods"])
-    yield "bias", charts.bias(data["effects"], styles)
-    yield "volume_changes", charts.volume_changes(rows)
-    yield "accuracy", charts.accuracy(rows)
-    yield "dose_curves", charts.dose_curves(data["doses"], rows, styles)
+    yield "bias", charts.bias(data["effects"], structures, styles)
+    yield "volume_changes", charts.volume_changes(rows, structures)
+    yield "accuracy", charts.accuracy(rows, structures)
+    yield "dose_curves", charts.dose_curves(data["doses"], rows, structures, styles)
     yield "distance", charts.distance(rows, styles)
     for name, column, label in (
         ("paper_figure3_dice_changes", "delta_dice", "Dice, lesioned − healthy"),
         ("paper_volume_changes", "delta_volume_mm3", "Volume, lesioned − healthy (mm³)"),
     ):
-        yield name, paper_charts.overlaid_boxes(rows, column, label)
+        yield name, paper_charts.overlaid_boxes(rows, column, label, papers)
     for name, label in (
         ("paper_figure2_dice_scores", "Dice is steadier than the other methods' →"),
         ("paper_figure4_volume_scores", "Volume is steadier than the other methods' →"),
         ("paper_figure5_overlaid", "Volume is steadier with no lesion on the structure →"),
     ):
-        yield name, paper_charts.score_grid(data[name], label)
+        yield name, paper_charts.score_grid(data[name], label, papers)
 
 
 def _save_chart(folder: Path, name: str, figure: Figure | None) -> _Chart | None:

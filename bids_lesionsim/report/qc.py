@@ -7,19 +7,20 @@ from typing import Any
 
 import pandas as pd
 
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.cases import HEALTHY
+from bids_lesionsim.report.findings import condensed
+from bids_lesionsim.report.outlines import Outlines
 from bids_lesionsim.report.pages import write_page
 from bids_lesionsim.report.scenes import Scene
 from bids_lesionsim.report.slices import (
     AXIAL,
     CORONAL,
     LESION_COLOUR,
-    STRUCTURE_COLOURS,
     Picture,
     Slice,
-    deep_grey,
 )
 from bids_lesionsim.segmenters.methods import parse_method
 
@@ -36,20 +37,23 @@ class _Side:
     labels: Mapping[str, Labels | None]
     fills: Mapping[str, Image | None]
 
-    def layers(self, cut: Slice) -> list[tuple[str, Picture]]:
+    def layers(self, cut: Slice, outlines: Outlines) -> list[tuple[str, Picture]]:
         return [
             ("", cut.grey(self.image)),
             *((name, cut.grey(image)) for name, image in self.fills.items() if image),
-            *(
-                (name, cut.outline(labels, STRUCTURE_COLOURS))
-                for name, labels in self.labels.items()
-                if labels
-            ),
+            *((name, outlines.draw(cut, labels)) for name, labels in self.labels.items() if labels),
         ]
 
 
-def write_qc_page(out: OutputFolder, cases: pd.DataFrame, methods: Sequence[str]) -> Path:
-    """`cases` is one subject's rows of cases.tsv. Draws whatever files exist."""
+def write_qc_page(
+    out: OutputFolder,
+    cases: pd.DataFrame,
+    methods: Sequence[str],
+    structures: Sequence[Structure] = PAPER_STRUCTURES,
+    findings: pd.DataFrame | None = None,
+) -> Path:
+    """`cases` and `findings` are one subject's rows of those tables. Draws whatever files exist."""
+    outlines = Outlines(structures)
     hosts = cases["host"].unique()
     manual = [_MANUAL] if any(out.manual_labels(host).exists() for host in hosts) else []
     path = out.qc_page(hosts[0])
@@ -58,12 +62,16 @@ def write_qc_page(out: OutputFolder, cases: pd.DataFrame, methods: Sequence[str]
         "qc.html",
         subject=path.stem,
         outlines=[_LESIONS, *methods, *manual],
-        scans={host: _cards(out, host, cases[cases["host"] == host], methods) for host in hosts},
+        scans={
+            host: _cards(out, host, cases[cases["host"] == host], methods, outlines)
+            for host in hosts
+        },
+        doubts=[] if findings is None else list(condensed(findings, cases).itertuples()),
     )
 
 
 def _cards(
-    out: OutputFolder, host: str, cases: pd.DataFrame, methods: Sequence[str]
+    out: OutputFolder, host: str, cases: pd.DataFrame, methods: Sequence[str], outlines: Outlines
 ) -> Iterator[dict[str, Any]]:
     """Lazy, so that one case's volumes are in memory at a time."""
     rows = [row for row in cases.itertuples() if Scene.can_show(out, host, row.case)]
@@ -72,13 +80,15 @@ def _cards(
     scene = Scene(out, host)
     known = {_MANUAL: scene.manual()} | {name: scene.baseline(name) for name in methods}
     healthy = _Side(scene.healthy, known, {})
-    structures = next((deep_grey(labels) for labels in known.values() if labels), None)
+    structures = next((outlines.focus(labels) for labels in known.values() if labels), None)
     deep = [] if structures is None else [structures]
     for row in sorted(rows, key=lambda row: row.case != HEALTHY.label):
         lesions = scene.lesions(row.case)
         changed = healthy
         if row.case != HEALTHY.label:
-            labels = {name: scene.labels(row.case, name) for name in methods}
+            # With no mask to be given, a remedy is its plain segmenter.
+            ran = {m: m if pd.notna(row.donor) else parse_method(m).segmenter for m in methods}
+            labels = {name: scene.labels(row.case, ran[name]) for name in methods}
             fills = {name: scene.filled(row.case, parse_method(name).variant) for name in methods}
             changed = _Side(scene.image(row.case), labels | {_MANUAL: known[_MANUAL]}, fills)
         cuts = (
@@ -91,8 +101,8 @@ def _cards(
             "unsegmented": [name for name in methods if not changed.labels[name]],
             "views": [
                 {
-                    "healthy": healthy.layers(cut),
-                    "changed": [] if changed is healthy else changed.layers(cut),
+                    "healthy": healthy.layers(cut, outlines),
+                    "changed": [] if changed is healthy else changed.layers(cut, outlines),
                     "both": [(_LESIONS, cut.outline(lesions, LESION_COLOUR))],
                 }
                 for cut in cuts

@@ -47,8 +47,8 @@ def figure(name: str, digits: int = 0, unit: str = "") -> Column:
 
 
 def structure(row: Any) -> Cell:
-    name = "all structures" if row.structure == ALL else wording.structure(row.structure)
-    return Cell(name.capitalize(), "text")
+    name = "All structures" if row.structure == ALL else wording.structure_title(row.structure)
+    return Cell(name, "text")
 
 
 def listing(frame: pd.DataFrame, columns: Mapping[str, Column]) -> Table | None:
@@ -64,11 +64,16 @@ def listing(frame: pd.DataFrame, columns: Mapping[str, Column]) -> Table | None:
 
 
 def by_method(frame: pd.DataFrame, keys: Mapping[str, Column], value: Column) -> Table | None:
-    """The `keys` down the side and a column for each method; None if no cell has a value."""
+    """The `keys` down the side and a column for each method. A row with no value is left out."""
     cells: dict[tuple[Cell, ...], dict[str, Cell]] = {}
     for row in frame.itertuples():
         cells.setdefault(tuple(key(row) for key in keys.values()), {})[row.method] = value(row)
-    if all(cell.text == wording.MISSING for line in cells.values() for cell in line.values()):
+    cells = {
+        side: line
+        for side, line in cells.items()
+        if any(cell.text != wording.MISSING for cell in line.values())
+    }
+    if not cells:
         return None
     methods = frame["method"].unique()
     return Table(
@@ -216,6 +221,18 @@ def failures(frame: pd.DataFrame) -> Table | None:
             "The first": lambda row: Cell(f"{row.host}, {row.case}", "text"),
             "Message": text("message", "text prose"),
             "Log": text("log"),
+        },
+    )
+
+
+def doubts(frame: pd.DataFrame) -> Table | None:
+    return listing(
+        frame,
+        {
+            "Scan": text("host"),
+            "On": text("images"),
+            "With": text("methods"),
+            "Doubt": text("message", "text prose"),
         },
     )
 

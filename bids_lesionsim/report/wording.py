@@ -5,7 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, sums_of
+
 MISSING = "n/a"
+_OUR_NAMES = {each.name for each in ALL_STRUCTURES} | {s.name for s in sums_of(ALL_STRUCTURES)}
 
 
 def count_of(count: int, singular: str, plural: str | None = None) -> str:
@@ -42,5 +45,12 @@ def estimate(row: Any, digits: int = 2, *, signed: bool = True) -> str:
 
 
 def structure(name: str) -> str:
-    """FreeSurfer's name as it stands in a sentence: `Left-Thalamus` is the left thalamus."""
-    return name.lower().removesuffix("-area").replace("-stem", "stem").replace("-", " ")
+    """As it stands in a sentence: `Left-Thalamus` is the left thalamus. A user's name is kept."""
+    if name not in _OUR_NAMES:
+        return name
+    words = name.lower().removesuffix("-area").replace("-stem", "stem").replace("-", " ")
+    return words.replace("deep grey", "deep grey matter")
+
+
+def structure_title(name: str) -> str:
+    return structure(name).capitalize() if name in _OUR_NAMES else name

@@ -204,5 +204,10 @@ def _provenance(folders: Sequence[StudyFolder]) -> StudyProvenance:
         },
         dataset_names=tuple(dict.fromkeys(name for plan in plans for name in plan.datasets)),
         n_atlases=len(stored.get(digests.ATLASES, ())),
+        atlas_people=frozenset(
+            len({atlas.split("_")[0] for atlas in stored[digests.ATLASES] if atlas not in left_out})
+            for section, left_out in stored.items()
+            if section.startswith(f"{digests.ATLASES} of ")
+        ),
         synthetic=any(plan.synthetic for plan in plans),
     )

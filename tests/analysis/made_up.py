@@ -1,5 +1,6 @@
 """Seeded, synthetic `Results` of any design, with effects of known size."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ VOLUMES_MM3 = np.repeat([8000.0, 3500, 5000, 1600, 3800, 1100, 500, 19000], 2)[:
 DICE = np.repeat([91.0, 87, 90, 86, 85, 79, 77, 93], 2)[:15]
 # The volume change for each ml of lesions, for a method whose sensitivity is 1.
 PCT_PER_ML = np.repeat([-0.05, 0.25, 0.03, 0.0, -0.04, 0.0, 0.1, 0.0], 2)[:15]
+VERSIONS = {"fusion": {"fusion": "2"}, "first": {"run_first_all": "FSL 6.0.7"}}
 LESION_COLUMNS = [
     *("host", "case", "donor", "lesion", "type", "status", "reason"),
     *("donor_volume_mm3", "placed_volume_mm3", "donor_contrast", "placed_contrast"),
@@ -76,12 +78,20 @@ def made_up_results(
             version="0.0",
             settings=Settings(),
             simulation_versions={"graft": "1"},
-            method_versions={method: {method: "1"} for method in methods},
+            method_versions={method: VERSIONS.get(method.split("+")[0], {}) for method in methods},
             dataset_names=tuple(databases),
             n_atlases=15,
+            atlas_people=frozenset([15]),
             synthetic=True,
         ),
     )
+
+
+def with_structures(results, structures):
+    """The same study, in which `structures` have the figures of the first of the paper's."""
+    names = dict(zip(NAMES, [each.name for each in structures], strict=False))
+    metrics = results.metrics.assign(structure=results.metrics.structure.map(names))
+    return replace(results, metrics=metrics.dropna(subset="structure"), structures=structures)
 
 
 def _cases(n_people, n_rescans, n_donors, doses_ml, databases, controls, random):

@@ -7,7 +7,7 @@ from statsmodels.stats.multitest import multipletests
 from bids_lesionsim.analysis import effects
 from bids_lesionsim.analysis.ranking import ranking
 from bids_lesionsim.analysis.rows import ALL, Scores, scored_rows
-from tests.analysis.made_up import made_up_results
+from tests.analysis.made_up import NAMES, made_up_results
 
 
 def with_change(results, change):
@@ -84,7 +84,8 @@ def test_a_method_that_moves_for_no_reason_is_not_blamed_on_lesions():
 def test_correction_is_holms_within_each_family():
     table = effects.effects(Scores.of(made_up_results())).query("measure == 'volume_bias_pct'")
     for family in (
-        table.query("method == 'first' and structure != @ALL"),
+        table[(table.method == "first") & table.structure.isin(NAMES)],
+        table[(table.method == "first") & ~table.structure.isin([*NAMES, ALL])],
         table[table.structure == ALL],
     ):
         assert family.p_adjusted.to_numpy() == pytest.approx(

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from bids_lesionsim.analysis.rows import NAMES, scored_rows
+from bids_lesionsim.analysis.rows import scored_rows
 from bids_lesionsim.analysis.shortlist import select_donors, select_hosts
 from bids_lesionsim.cli.tools import main
-from tests.analysis.made_up import made_up_results
+from tests.analysis.made_up import NAMES, made_up_results
 
 
 def with_metric(results, name, values):

@@ -6,9 +6,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from bids_lesionsim.analysis.summary import analyse
+from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.report.group_report import write_report
 from bids_lesionsim.report.qc import write_qc_page
-from tests.analysis.made_up import made_up_results
+from tests.analysis.made_up import made_up_results, with_structures
 from tests.report.drawn import write_images
 from tests.support import needs_program
 
@@ -30,11 +31,12 @@ def out(tmp_path_factory):
     results = replace(
         results,
         failures=results.failures.assign(message=NAMES[0]),
+        findings=results.cases.query("host == @HOST").assign(method="fusion", message=NAMES[0]),
         provenance=replace(results.provenance, simulation_versions={NAMES[0]: NAMES[0]}),
     )
     write_images(results, HOST)
     cases = results.cases[results.cases.person == "01"].assign(donor=NAMES[0])
-    write_qc_page(results.locations[HOST][0], cases, METHODS)
+    write_qc_page(results.locations[HOST][0], cases, METHODS, findings=results.findings)
     report(results, folder)
     return folder
 
@@ -73,7 +75,9 @@ def test_the_report_is_whole_offline_and_names_stay_text(out, visit):
     assert set(NAMES) <= set(page.locator("td").all_inner_texts())
     assert "These people are synthetic" in page.inner_text("#answer")
     assert page.locator(".absent").all_inner_texts() == []
-    assert page.locator("section").count() == 9
+    assert page.locator("section").count() == 10
+    assert page.locator("#doubts td").all_inner_texts() == [HOST, "every image", "fusion", NAMES[0]]
+    assert "1 scan has doubtful results" in page.inner_text("#answer")
     link = page.locator("#worst a").first.get_attribute("href")
     assert link.startswith(f"../sub-01.html#{HOST}_ms")
     assert f'id="{link.partition("#")[2]}"' in (out / "sub-01.html").read_text()
@@ -83,6 +87,7 @@ def test_the_report_is_whole_offline_and_names_stay_text(out, visit):
 def test_the_qc_page_flickers_and_shows_the_chosen_outline(out, visit):
     page = visit(out / "sub-01.html")
     assert f"from donor {NAMES[0]}" in page.inner_text("main")
+    assert page.locator(".notice").all_inner_texts() == [f"On every image, with fusion: {NAMES[0]}"]
     case = page.locator(".changed").first
     assert case.evaluate("layer => layer.getAnimations().length") == 1
     assert page.locator("[data-outline]:visible").count() == 0
@@ -127,6 +132,19 @@ def test_a_thin_study_says_what_it_lacks(tmp_path, design, expected):
     assert expected in page
     assert not {"nan", "nan%", "None"} & set(page.replace("<", " ").replace(">", " ").split())
     assert not stale.exists()
+
+
+def test_a_users_own_structures_are_drawn_under_their_own_names(tmp_path):
+    own = (Structure("WM $x$", (1000, 10, 49), "WM $x$"), Structure("<i>CSF", (300, 12), "<i>CSF"))
+    design = {"n_people": 1, "n_donors": 1, "methods": ["first"], "controls": ()}
+    results = with_structures(made_up_results(folder=tmp_path, **design), own)
+    write_images(results, HOST)
+    page = report(results, tmp_path).read_text()
+    assert "we measured WM $x$ and &lt;i&gt;CSF." in page
+    assert "first, WM $x$: " in page
+    assert "this study has none of them" in page
+    texts = ElementTree.parse(tmp_path / "group/figures/volume_changes.svg").findall(".//{*}text")
+    assert {"WM $x$", "<i>CSF"} <= {text.text for text in texts}
 
 
 def test_the_methods_cite_what_ran_and_nothing_else(tmp_path):
