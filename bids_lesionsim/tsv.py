@@ -22,6 +22,8 @@ MISSING = "n/a"
 # Columns of labels, in which `007` is not the number 7.
 TEXT_COLUMNS = ("host", "dataset", "person", "case", "donor", "participant_id")
 
+# How R, pandas, Excel, databases, SAS and people write an empty cell.
+_BLANK = re.compile(r"#?n/a|<?na>?|n\.a\.?|nan|null|\\n|[-–—.?]*", re.IGNORECASE)
 # What a spreadsheet would run gets a leading quote; so does a leading quote, to be reversible.
 _NEEDS_QUOTE = re.compile(r"\s*[=+\-@']")
 
@@ -95,7 +97,7 @@ def read_rows(path: Path, *required: str) -> list[dict[str, str]]:
         {
             name: unicodedata.normalize("NFC", " ".join(cell.split()))
             for name, cell in zip(columns, row, strict=False)
-            if name and cell.lower() not in ("", MISSING)
+            if name and not _BLANK.fullmatch(cell)
         }
         for row in rows
     ]

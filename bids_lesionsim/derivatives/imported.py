@@ -9,6 +9,7 @@ from bids_lesionsim import store
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.inputs.filenames import BidsFile
 from bids_lesionsim.inputs.label_tables import describe_labels
+from bids_lesionsim.inputs.lesion_names import is_lesion_mask
 from bids_lesionsim.model.scans import LabelFile
 
 _EXTENSIONS = (".nii", ".nii.gz", ".mgz")
@@ -81,7 +82,7 @@ def _candidates(root: Path, pattern: str) -> Iterator[tuple[Hashable, BidsFile]]
         if path.name.startswith(".") or not path.name.endswith(_EXTENSIONS):
             continue
         file = BidsFile.parse(path)
-        if file.is_lesion_mask:
+        if is_lesion_mask(file):
             continue
         if label := _EXPORTED_LABEL.search(path.relative_to(root).as_posix()):
             if "space" not in dict(file.identity):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import nibabel as nib
 import numpy as np
-from isal import isal_zlib
+from isal import igzip, isal_zlib
 from nibabel import orientations
 from nibabel.affines import voxel_sizes
 from nibabel.filebasedimages import ImageFileError
@@ -23,6 +23,23 @@ from bids_lesionsim.store import require_file
 
 # A cube of 256 mm at 0.4 mm has 262 million.
 MAX_VOXELS = 600_000_000
+
+# `.voi` is MRIcron's name for `.nii.gz`.
+READABLE = (".nii", ".nii.gz", ".mgz", ".mgh", ".voi")
+# Other formats by ending, each with a way to NIfTI.
+OTHER_FORMATS = {
+    (".nrrd", ".nhdr"): ("NRRD", "3D Slicer's export to a label map, or `c3d`"),
+    (".mha", ".mhd"): ("MetaImage", "`c3d`"),
+    (".gipl", ".gipl.gz", ".vtk"): ("an ITK format", "`c3d`"),
+    (".mnc", ".mnc.gz", ".mnc2"): ("MINC", "`mnc2nii`"),
+    (".img", ".img.gz", ".hdr", ".hdr.gz"): ("half of an Analyze or NIfTI pair", "`fslchfiletype`"),
+    (".dcm", ".ima"): ("DICOM", "`dcm2niix`"),
+    (".par", ".rec"): ("PAR/REC", "`dcm2niix`"),
+    (".head", ".brik", ".brik.gz"): ("AFNI's format", "`3dAFNItoNIFTI`"),
+    (".mif", ".mif.gz", ".mih"): ("MRtrix's format", "`mrconvert`"),
+    (".roi",): ("a list of outlines, as Jim saves them", "Jim's Masker"),
+    (".nii.bz2", ".nii.zst", ".nii.xz", ".zip"): ("packed otherwise than by gzip", "its unpacker"),
+}
 
 _DAMAGE: tuple[Any, ...] = (
     ImageFileError,
@@ -65,18 +82,45 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
 
 
+def open_content(path: Path) -> IO[bytes]:
+    """An image file's bytes, unpacked."""
+    opener = igzip.open if path.suffix.lower() in (".gz", ".mgz", ".voi") else open
+    return opener(path, "rb")
+
+
 def read_header(path: Path) -> Header:
     require_file(path)
+    _require_readable_format(path)
     with reading(path):
-        image = nib.load(path)
+        image = _load(path)
         if not isinstance(image, nib.Nifti1Image | nib.MGHImage):
-            raise InputError(f"{path} is not .nii, .nii.gz or .mgz. Convert it to one of them.")
+            raise InputError(f"{path} holds surface data (CIFTI). Give a volume.")
         shape = _spatial_shape(path, image)
         storage, qform = _placement(path, image)
     order = orientations.io_orientation(storage.affine)
     x, y, z = (shape[axis] for axis in np.argsort(order[:, 0]))
     affine = storage.affine @ orientations.inv_ornt_aff(order, shape)
     return Header(Grid((x, y, z), affine, storage), order, image.dataobj, qform)
+
+
+def _require_readable_format(path: Path) -> None:
+    name = path.name.lower()
+    if name.endswith(READABLE):
+        return
+    for endings, (format_name, converter) in OTHER_FORMATS.items():
+        if name.endswith(endings):
+            raise InputError(
+                f"{path} is {format_name}, which is not supported. "
+                f"Convert it to .nii.gz with {converter}."
+            )
+    raise InputError(f"{path} is not .nii, .nii.gz or .mgz. Convert it to one of them.")
+
+
+def _load(path: Path) -> Any:
+    if path.suffix.lower() != ".voi":
+        return nib.load(path)
+    with open_content(path) as file:
+        return nib.Nifti1Image.from_stream(file)  # type: ignore[arg-type]
 
 
 def _spatial_shape(path: Path, image: Any) -> list[int]:

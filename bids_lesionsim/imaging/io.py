@@ -7,20 +7,19 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from isal import igzip
 from nibabel import orientations
 
 from bids_lesionsim import store
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import SCANNER_SPACE, Array, Box, Grid, Storage
-from bids_lesionsim.imaging.header import read_header, reading
+from bids_lesionsim.imaging.header import open_content, read_header, reading
+from bids_lesionsim.imaging.mask_values import marked_voxels
 from bids_lesionsim.imaging.volume import LARGEST_LABEL, Image, Labels, Mask, Volume
 
 _RAS = orientations.axcodes2ornt("RAS")
 # Whole numbers that were scaled into 8 bits come back up to about 0.4 off.
 _LABEL_TOLERANCE = 0.45
 _LARGEST = np.finfo(np.float32).max
-_SMALLEST_BRAIN_MM3 = 500_000
 _TRAILER_BYTES = 1 << 20
 
 
@@ -32,8 +31,7 @@ def read_voxels(path: Path) -> tuple[Array, Grid]:
     header = read_header(path)
     proxy = header.proxy
     shape = [int(size) for size in proxy.shape[:3]]
-    opener = igzip.open if path.suffix.lower() in (".gz", ".mgz") else open
-    with reading(path), opener(path, "rb") as file:
+    with reading(path), open_content(path) as file:
         file.seek(proxy.offset)
         content = file.read(math.prod(shape) * proxy.dtype.itemsize)
         file.read(_TRAILER_BYTES)  # gzip tests its checksum only at the end
@@ -53,7 +51,7 @@ def read_image(path: Path) -> Image:
 
 
 def read_mask(path: Path) -> Mask:
-    """Binary, numbered (each lesion its own value) or probabilistic, which is cut at half.
+    """Binary, in classes, numbered (each lesion its own value) or probabilistic (cut at half).
 
     A skull-stripped scan serves as the mask of its brain.
     """
@@ -63,9 +61,8 @@ def read_mask(path: Path) -> Mask:
 def read_mask_and_rule(path: Path) -> tuple[Mask, str]:
     """A mask, and a phrase that says which of the file's values it holds."""
     data, box, grid = _read_occupied(path)
-    threshold = _mask_threshold(data, grid) if data.max() > 1.5 else 0.5
-    mask = Mask(data >= threshold, grid.crop(box)).uncrop(box, grid)
-    return mask, f"values of {threshold:g} or more"
+    marked, rule = marked_voxels(data, grid, path)
+    return Mask(marked, grid.crop(box)).uncrop(box, grid), rule
 
 
 def read_labels(path: Path, scheme: Mapping[int, int] | None = None) -> Labels:
@@ -115,17 +112,6 @@ def _read_occupied(path: Path) -> tuple[Array, Box, Grid]:
     occupied = data != 0
     box = grid.box_around(occupied) if occupied.any() else (slice(1), slice(1), slice(1))
     return data[box], box, grid
-
-
-def _mask_threshold(data: Array, grid: Grid) -> float:
-    """Where to cut values above 1: percentages and 8-bit probabilities at half, others at 0.5."""
-    inside = data >= 0.5
-    pairs = inside[1:] & inside[:-1]
-    differ = np.abs(data[1:][pairs].astype(np.float32) - data[:-1][pairs]) > 0.01
-    is_numbered = differ.sum() <= 0.25 * differ.size
-    peak = float(data.max())
-    is_scan = np.count_nonzero(data > 0.15 * peak) * grid.voxel_mm3 > _SMALLEST_BRAIN_MM3
-    return 0.5 if is_numbered or is_scan else peak / 2
 
 
 def _relabel(data: Array, scheme: Mapping[int, int]) -> Array:

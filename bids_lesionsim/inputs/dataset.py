@@ -1,6 +1,7 @@
 """A BIDS dataset on disk: its subjects, and the anatomical images of one subject at a time."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +10,18 @@ from typing import Any
 
 from bids_lesionsim import store
 from bids_lesionsim.errors import InputError, MissingInputError
-from bids_lesionsim.inputs.filenames import BidsFile
-from bids_lesionsim.inputs.selection import loose_label
+from bids_lesionsim.inputs.filenames import EXTENSIONS, IMAGE_ENDINGS, BidsFile
+from bids_lesionsim.model.people import loose_label
 from bids_lesionsim.model.scans import Dataset
 from bids_lesionsim.store import require_file
 from bids_lesionsim.tsv import read_rows
 from bids_lesionsim.workflow.folder import RunFolder
 
 DESCRIPTION = "dataset_description.json"
-EXTENSIONS = (".nii", ".nii.gz")
+# Folders that hold no anatomical image's mask.
+_OTHER_FOLDERS = re.compile(r"\..*|func|dwi|fmap|perf|pet|figures|surf|te?mp|trash")
+# Stand-ins for a person who is not known, beyond the usual ways to leave a cell empty.
+_NOBODY = re.compile(r"none|nil|unknown|missing|not ?(available|applicable|known)|tbd|#.*!|-\d+")
 
 
 @dataclass(frozen=True)
@@ -48,21 +52,31 @@ class Folder:
     def derivatives(self) -> list["Folder"]:
         """Those one or two levels down, but for our own studies: their files are no inputs."""
         top = self.root / "derivatives"
-        roots = [top, *top.glob("[!.]*/")]
+        roots = [top, *(path for path in top.glob("[!.]*/") if not _subject_in(path))]
         roots += [
             inner
             for outer in roots[1:]
-            if not outer.name.startswith("sub-") and not any(outer.glob("sub-*"))
+            if not Folder(outer).entries
             for inner in outer.glob("[!.]*/")
         ]
-        folders = (Folder(root) for root in sorted(roots) if any(root.glob("sub-*/")))
-        return [folder for folder in folders if not folder._is_study]
+        folders = (Folder(root) for root in sorted(roots))
+        return [folder for folder in folders if folder.entries and not folder._is_study]
 
     @property
     def _is_study(self) -> bool:
         return RunFolder(self.root).provenance.exists()
 
+    @cached_property
+    def entries(self) -> dict[str, list[Path]]:
+        """The folders and images at the top that name a subject, by its loose label."""
+        found: dict[str, list[Path]] = {}
+        for path in sorted(_listing(self.root)):
+            if (label := _subject_in(path)) and (_is_image(path) or path.is_dir()):
+                found.setdefault(loose_label(label), []).append(path)
+        return found
+
     def images(self, subject: str) -> list[BidsFile]:
+        """The subject's own files that are laid out as BIDS has it."""
         home = self.root / f"sub-{subject}"
         paths = (
             path
@@ -72,12 +86,61 @@ class Folder:
         )
         return [BidsFile.parse(path) for path in sorted(paths)]
 
+    def annotations(self, subject: str) -> dict[BidsFile, "Folder"]:
+        """All images of the subject, here and in the derivatives, each with its dataset."""
+        return {
+            BidsFile.parse(path): folder
+            for folder in (self, *self.derivatives)
+            for entry in folder.entries.get(loose_label(subject), ())
+            if self.meant_by(_subject_in(entry)) == [subject]
+            for path in images_under(entry)
+        }
+
+    def strays(self, derivative: "Folder") -> list[Path]:
+        """A derivative's entries that are of no one subject of this dataset."""
+        entries = (entry for alike in derivative.entries.values() for entry in alike)
+        return [entry for entry in entries if len(self.meant_by(_subject_in(entry))) != 1]
+
+    def meant_by(self, label: str) -> list[str]:
+        """The subject of that label, or else those whose labels differ in case or padding."""
+        alike = self._alike.get(loose_label(label), [])
+        return [label] if label in alike else alike
+
     def traits(self, subject: str) -> dict[str, str]:
         """The subject's row of participants.tsv, less its label and its person."""
         return {key: value for key, value in self._row(subject).items() if key != "person"}
 
     def person(self, subject: str) -> str:
-        return self._row(subject).get("person", subject).removeprefix("sub-")
+        return self._stated_persons.get(subject, subject)
+
+    def subjects_of_person(self, subject: str) -> frozenset[str]:
+        """All subjects of this one's person, if participants.tsv states who that is."""
+        return frozenset(self._subjects_by_person.get(self._stated_persons.get(subject, ""), ()))
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for subject in self.subjects:
+            alike.setdefault(loose_label(subject), []).append(subject)
+        return alike
+
+    @cached_property
+    def _stated_persons(self) -> dict[str, str]:
+        """By subject. Names that differ only in letter case take the first one's spelling."""
+        spellings: dict[str, str] = {}
+        names = {s: self._row(s).get("person", "").removeprefix("sub-") for s in self.subjects}
+        return {
+            subject: spellings.setdefault(name.lower(), name)
+            for subject, name in names.items()
+            if name and not _NOBODY.fullmatch(name.lower())
+        }
+
+    @cached_property
+    def _subjects_by_person(self) -> dict[str, list[str]]:
+        subjects: dict[str, list[str]] = {}
+        for subject, person in self._stated_persons.items():
+            subjects.setdefault(person, []).append(subject)
+        return subjects
 
     def _row(self, subject: str) -> dict[str, str]:
         return self._participants.get(subject, {})
@@ -87,16 +150,12 @@ class Folder:
         path = self.root / "participants.tsv"
         if not os.path.lexists(path):
             return {}
-        alike: dict[str, list[str]] = {}
-        for subject in self.subjects:
-            alike.setdefault(loose_label(subject), []).append(subject)
         rows: dict[str, dict[str, str]] = {}
         for row in read_rows(path, "participant_id"):
             label = row.pop("participant_id", "").removeprefix("sub-")
-            meant = alike.get(loose_label(label), [])
-            for subject in [label] if label in meant else meant:
-                if subject != label and len(meant) > 1:
-                    raise InputError(f"{path}: {label} may be any of {meant}. Spell it in full.")
+            if len(meant := self.meant_by(label)) > 1:
+                raise InputError(f"{path}: {label} may be any of {meant}. Spell it in full.")
+            for subject in meant:
                 if rows.setdefault(subject, row) != row:
                     raise InputError(f"{path} has two rows for sub-{subject}. Keep one.")
         return rows
@@ -121,6 +180,28 @@ def read_object(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} does not hold a JSON object, `{{...}}`. Repair it.")
     return content
+
+
+def images_under(entry: Path) -> Iterator[Path]:
+    """The images of any format in a subject's folder; or `entry` itself, if it is one."""
+    if _is_image(entry):
+        yield entry
+    elif not _OTHER_FOLDERS.fullmatch(entry.name) and not _links_upward(entry):
+        for path in sorted(_listing(entry)):
+            yield from images_under(path)
+
+
+def _links_upward(path: Path) -> bool:
+    return path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
+
+
+def _is_image(path: Path) -> bool:
+    return path.name.lower().endswith(IMAGE_ENDINGS) and not path.name.startswith(".")
+
+
+def _subject_in(path: Path) -> str:
+    found = re.search(r"(?:^|_[a-z]*)sub-([^_.]+)", path.name, re.IGNORECASE)
+    return found[1] if found else ""
 
 
 def _listing(folder: Path) -> Iterator[Path]:

@@ -1,15 +1,29 @@
 """What a file's name says it is. Real datasets name their masks more freely than BIDS allows."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from bids_lesionsim.imaging.header import OTHER_FORMATS, READABLE
+from bids_lesionsim.model.people import loose_label
+
+EXTENSIONS = (".nii", ".nii.gz")
+# A second file of a pair is not listed.
+IMAGE_ENDINGS = tuple(
+    ending
+    for endings in (READABLE, *OTHER_FORMATS)
+    for ending in endings
+    if not ending.startswith((".hdr", ".rec", ".brik", ".dcm", ".ima", ".zip", ".vtk"))
+)
+# UNIT1 is MP2RAGE's T1-weighted image.
+T1W_SUFFIXES = ("T1w", "UNIT1")
 CONTRASTS = ("FLAIR", "T2w", "PDw")
-SUFFIXES = ("T1w", *CONTRASTS)
+SUFFIXES = (*T1W_SUFFIXES, *CONTRASTS)
 # The entities that tell one acquisition from another.
-_IDENTITY = ("ses", "task", "acq", "ce", "rec", "run", "echo", "chunk", "space", "res")
-_OWN_SPACES = {"t1w", "t1", "anat", "orig", "native", "individual", "scanner"}
+IDENTITY = ("ses", "task", "acq", "ce", "rec", "run", "echo", "chunk", "space", "res")
+_OWN_SPACES = {"t1w", "t1", "unit1", "anat", "orig", "native", "individual", "scanner"}
 _CONTRAST_NAMES = {name.lower(): name for name in CONTRASTS} | {"t2": "T2w", "pd": "PDw"}
 
 
@@ -24,11 +38,12 @@ class BidsFile:
 
     @classmethod
     def parse(cls, path: Path) -> Self:
-        parts = path.name.removesuffix(".gz").removesuffix(".nii").split("_")
+        stem = re.sub(r"(\.seg)?\.\w+(\.(gz|bz2|zst|xz))?$", r"\1", path.name, flags=re.IGNORECASE)
+        # Tools put letters before a scan's name, as SPM does with `rmsub-01_FLAIR`.
+        parts = re.sub(r"(?<=_)[a-z]+(?=sub-)", "", stem).replace(".seg", "_seg").split("_")
         entities = dict(part.split("-", 1) for part in parts if "-" in part)
-        home = path.parents[1] if path.parent.name == "anat" else path.parent
-        if home.name.startswith("ses-") and "ses" not in entities:
-            entities = dict([*list(entities.items())[:1], ("ses", home.name[4:])]) | entities
+        if "ses" not in entities and (session := re.search(r"(?:^|[/_])ses-([^/_]+)", _home(path))):
+            entities = dict([*list(entities.items())[:1], ("ses", session[1])]) | entities
         words = tuple(part.lower() for part in parts if "-" not in part)
         return cls(path, entities, words, parts[-1])
 
@@ -40,11 +55,11 @@ class BidsFile:
     @property
     def identity(self) -> set[tuple[str, str]]:
         """The entities that it shares with the scan that it belongs to."""
-        found = {key: value for key, value in self.entities.items() if key in _IDENTITY}
-        if found.get("space", "").lower() in {*_OWN_SPACES, *_CONTRAST_NAMES}:
+        found = {key: loose_label(self.entities[key]) for key in IDENTITY if key in self.entities}
+        if found.get("space") in {*_OWN_SPACES, *_CONTRAST_NAMES}:
             del found["space"]
-        if "run" in found:
-            found["run"] = found["run"].lstrip("0")
+        if "ses" in found:
+            found["ses"] = self.entities["ses"]  # a subject may have both `1` and `01`
         return set(found.items())
 
     @property
@@ -58,15 +73,16 @@ class BidsFile:
         return self.suffix in suffixes and self.path.parent.name == "anat" and magnitude
 
     @property
-    def is_lesion_mask(self) -> bool:
-        label = self.entities.get("label", "").lower()
-        if "lesion" in self.entities or any(word.startswith("lesion") for word in self.words):
-            return self.suffix not in SUFFIXES
-        if self.suffix not in ("mask", "roi", "seg", "dseg", "probseg"):
-            return False
-        if label:
-            return label == "l" or "lesion" in label
-        return self.suffix == "roi" or "lesion" in self.entities.get("desc", "").lower()
+    def is_in_t1w_space(self) -> bool:
+        """Its name has a FLAIR's, but says that it was resliced, as LST's `rm` and `mr` do."""
+        return bool(re.search(r"^[pb]les_.*_(rm|mr)|_in_?T1", self.path.name))
+
+    @property
+    def is_bids_like(self) -> bool:
+        """Named, stored and placed as BIDS has it, or in the folder above `anat`."""
+        name, folder = self.path.name, self.path.parent.name
+        is_placed = folder == "anat" or folder.startswith(("sub-", "ses-"))
+        return is_placed and name.startswith("sub-") and name.endswith(EXTENSIONS)
 
     @property
     def is_brain_mask(self) -> bool:
@@ -74,9 +90,12 @@ class BidsFile:
         of_brain = self.suffix == "mask" and "brain" in map(str.lower, named)
         return (of_brain or self.suffix == "brainmask") and not self.drawn_on
 
-    @property
-    def is_labels(self) -> bool:
-        return self.suffix == "dseg" and not self.is_lesion_mask and not self.drawn_on
+
+def _home(path: Path) -> str:
+    """A file's folders, from its subject's down; empty if it is in no subject's folder."""
+    parts = path.parent.parts
+    depths = [depth for depth, part in enumerate(parts) if part.lower().startswith("sub-")]
+    return "/".join(parts[depths[-1] :]) if depths else ""
 
 
 def sidecar(image: Path) -> Path:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
+from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import SCHEME_NAMES, SCHEMES, scheme_from_names, scheme_named_in
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.errors import InputError, MissingInputError, UsageError
@@ -19,7 +21,7 @@ MAX_LABEL = 1_000_000
 def describe_labels(file: BidsFile, root: Path, fallback: str | None) -> LabelFile:
     """By its table; or else the scheme that the user names, or that its path in `root` does."""
     if table := _find_table(file, root):
-        return LabelFile(file.path, read_scheme(table))
+        return LabelFile(file.path, _scheme_by_content(table, _digest(table)))
     if fallback and fallback != NO_LABELS:
         if fallback.lower() not in SCHEME_NAMES:
             raise UsageError(f"{fallback} is no label scheme. Choose from: {', '.join(SCHEMES)}.")
@@ -54,6 +56,17 @@ def read_scheme(table: Path) -> Mapping[int, int]:
             f"the hosts' labels with --label-scheme {NO_LABELS}."
         )
     return scheme
+
+
+def _digest(table: Path) -> str:
+    store.require_file(table)
+    return store.file_fingerprint(table)
+
+
+@cache
+def _scheme_by_content(table: Path, _digest: str) -> Mapping[int, int]:
+    """One table serves thousands of scans."""
+    return read_scheme(table)
 
 
 def _find_table(file: BidsFile, root: Path) -> Path | None:

@@ -1,13 +1,13 @@
 """Has pybids validate a dataset's scans and apply a BIDS filter file to them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from bids_lesionsim.errors import InputError, MissingInputError, Problems, UsageError
 from bids_lesionsim.inputs.dataset import DESCRIPTION, Folder, read_object
-from bids_lesionsim.inputs.filenames import SUFFIXES, BidsFile
+from bids_lesionsim.inputs.filenames import CONTRASTS, T1W_SUFFIXES, BidsFile
 from bids_lesionsim.store import require_file
 
 Role = Literal["hosts", "donors", "atlases"]
@@ -24,37 +24,38 @@ def read_filters(path: Path | None, role: Role) -> Filters:
     if path is None:
         return {}
     require_file(path)
-    content = read_object(path)
-    queries = content if role == "hosts" else content.get(role, {})
-    known = {suffix.lower(): suffix for suffix in SUFFIXES}
-    if not isinstance(queries, dict) or not all(
-        key.lower() in (*known, *_SECTIONS, *_IGNORED) and isinstance(query, dict)
-        for key, query in queries.items()
-    ):
-        raise UsageError(
-            f'{path} is not a BIDS filter file, such as {{"t1w": {{"run": 1}}}}. '
-            f"Its keys may be: {', '.join([*known, *_SECTIONS])}."
-        )
-    filters = {known[key.lower()]: query for key, query in queries.items() if key.lower() in known}
+    known = {suffix.lower(): suffix for suffix in ("T1w", *CONTRASTS)}
+    top = _queries(path, read_object(path), [*known, *_SECTIONS])
+    sections = {name: _queries(path, top.get(name, {}), list(known)) for name in _SECTIONS}
+    filters = {known[key]: query for key, query in sections.get(role, top).items() if key in known}
     _require_entities(path, {entity for query in filters.values() for entity in query})
     return filters
 
 
-def accepted_scans(
-    folder: Folder, scans: Collection[BidsFile], filters: Filters, validate: bool
-) -> set[Path]:
+def _queries(path: Path, content: dict[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """One level of a filter file, by lower-case key."""
+    queries = {key.strip().lower(): query for key, query in content.items()}
+    if len(queries) < len(content) or not all(
+        key in (*keys, *_IGNORED) and isinstance(query, dict) for key, query in queries.items()
+    ):
+        raise UsageError(
+            f'{path} is not a BIDS filter file, such as {{"t1w": {{"run": 1}}}}. '
+            f"In place of {', '.join(content)}, its keys may be, once each: {', '.join(keys)}."
+        )
+    return queries
+
+
+def accepted_scans(folder: Folder, scans: Collection[BidsFile], filters: Filters) -> set[Path]:
     """Those of `scans` that pass the filters. With nothing to ask, pybids is not even imported."""
-    accepted = [
-        scan
-        for scan in scans
-        if scan.suffix not in filters or _passes(scan, folder, filters[scan.suffix])
-    ]
-    if validate:
-        _validate(folder, [scan.path for scan in accepted if scan.suffix == "T1w"])
+    accepted = []
+    for scan in scans:
+        query = filters.get("T1w" if scan.suffix in T1W_SUFFIXES else scan.suffix)
+        if query is None or _passes(scan, folder, query):
+            accepted.append(scan)
     return {scan.path for scan in accepted}
 
 
-def _validate(folder: Folder, paths: Collection[Path]) -> None:
+def validate_names(folder: Folder, paths: Collection[Path]) -> None:
     """pybids leaves out a scan whose name is not valid. We name it, rather than lose it."""
     from bids.layout import BIDSLayout, BIDSLayoutIndexer
 
@@ -77,7 +78,7 @@ def _validate(folder: Folder, paths: Collection[Path]) -> None:
 def _all_but(paths: Collection[Path]) -> re.Pattern[str]:
     """What pybids is to ignore, since indexing the whole of a large dataset takes minutes."""
     homes = "|".join(sorted({re.escape(path.parts[0]) for path in paths}))
-    return re.compile(rf"^/(?!({homes})(/ses-[^/]+)?(/anat(/[^/]+_T1w\.nii(\.gz)?)?)?$).")
+    return re.compile(rf"^/(?!({homes})(/ses-[^/]+)?(/anat(/[^/]+_(T1w|UNIT1)\.nii(\.gz)?)?)?$).")
 
 
 def _passes(scan: BidsFile, folder: Folder, query: Mapping[str, Any]) -> bool:
@@ -99,6 +100,8 @@ def _passes(scan: BidsFile, folder: Folder, query: Mapping[str, Any]) -> bool:
 
 
 def _require_entities(path: Path, keys: Collection[str]) -> None:
+    if not keys:
+        return
     from bids.layout import Config
 
     known = {name for config in ("bids", "derivatives") for name in Config.load(config).entities}

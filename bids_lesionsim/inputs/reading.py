@@ -1,62 +1,57 @@
 """Reads hosts, donors, patients and atlases from BIDS datasets. No voxel is loaded here."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from bids_lesionsim.errors import InputError, MissingInputError, Problems
+from bids_lesionsim.inputs import omissions
 from bids_lesionsim.inputs.dataset import Folder, open_dataset
-from bids_lesionsim.inputs.filenames import SUFFIXES, BidsFile
+from bids_lesionsim.inputs.filenames import SUFFIXES, T1W_SUFFIXES, BidsFile
 from bids_lesionsim.inputs.label_tables import describe_labels
+from bids_lesionsim.inputs.omissions import Found
 from bids_lesionsim.inputs.pairing import Subject
-from bids_lesionsim.inputs.queries import Role, accepted_scans, read_filters
+from bids_lesionsim.inputs.queries import (
+    Filters,
+    Role,
+    accepted_scans,
+    read_filters,
+    validate_names,
+)
 from bids_lesionsim.inputs.selection import NO_LABELS, DonorFolder, Selection, choose_labels
 from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Patient, Scan
 
-__all__ = [
-    "DonorFolder",
-    "Selection",
-    "read_atlases",
-    "read_donors",
-    "read_hosts",
-    "read_patients",
-    "subjects",
-]
-
-log = logging.getLogger(__name__)
-
 S = TypeVar("S", bound=Scan)
-Found = list[tuple[Subject, BidsFile]]
-
-
-def subjects(root: Path) -> dict[str, str]:
-    """The person of every subject's label, without indexing any files."""
-    folder = open_dataset(root)
-    return {label: folder.person(label) for label in folder.subjects}
 
 
 def read_hosts(root: Path, selection: Selection) -> list[Host]:
     """Every chosen T1w scan, with its manual labels if it has some."""
-    left_out: list[Path] = []
+    wants_labels = selection.label_scheme != NO_LABELS
 
     def host(subject: Subject, t1w: BidsFile) -> Host:
-        labels = None
-        if selection.label_scheme != NO_LABELS:
-            labels = _labels(subject, t1w, selection, only_manual=True)
-            left_out.extend(f.path for f in subject.annotations if f.is_labels and not labels)
+        labels = _labels(subject, t1w, selection, only_manual=True) if wants_labels else None
         return Host(**_scan_fields(subject, t1w), labels=labels)
 
-    hosts = _build(_find_participants(root, selection), host)
-    taken = {host.labels.path for host in hosts if host.labels}
-    if unused := [path for path in left_out if path not in taken]:
-        log.warning(
-            "Label files such as %s are left out: they are a program's, or their entities are not "
-            "those of a host. --prefer WORD takes a program's labels whose path has that word.",
-            unused[0],
-        )
+    found = _find_participants(root, selection)
+    hosts = _build(found, host)
+    omissions.name_absent_contrasts(found)
+    if wants_labels:
+        omissions.name_unused_labels(found, hosts)
     return hosts
+
+
+def host_reader(folder: Folder, selection: Selection) -> Callable[[str], list[Host]]:
+    """Reads one subject's scans, chosen or not, without their labels. It warns of nothing."""
+    filters = read_filters(selection.filter_file, "hosts")
+    unvalidated = replace(selection, validate=False)
+
+    def scans_of(label: str) -> list[Host]:
+        found = _scans_of(_subjects(folder, [label], filters, unvalidated))
+        return _build(found, lambda subject, t1w: Host(**_scan_fields(subject, t1w)))
+
+    return scans_of
 
 
 def read_patients(root: Path, selection: Selection) -> list[Scan]:
@@ -65,7 +60,13 @@ def read_patients(root: Path, selection: Selection) -> list[Scan]:
     def patient(subject: Subject, t1w: BidsFile) -> Scan:
         return _patient(subject, t1w) or Scan(**_scan_fields(subject, t1w))
 
-    return _build(_find_participants(root, selection), patient)
+    found = _find_participants(root, selection)
+    omissions.name_lookalikes(found)
+    scans = _build(found, patient)
+    omissions.name_unused_masks(found, scans, whole=not selection.participants)
+    omissions.name_absent_contrasts(found)
+    omissions.name_scans_without_masks(scans)
+    return scans
 
 
 def read_atlases(root: Path, selection: Selection) -> list[Atlas]:
@@ -77,7 +78,10 @@ def read_atlases(root: Path, selection: Selection) -> list[Atlas]:
 
     folder = open_dataset(root)
     lacks = "labels. Add them as <its T1w's entities>_dseg.nii.gz, beside it or in derivatives/"
-    return _build(_find(folder, folder.subjects, "atlases", selection), atlas, lacks)
+    found = _find(folder, folder.subjects, "atlases", selection)
+    atlases = _build(found, atlas, lacks)
+    omissions.name_unused_scans(found, atlases, "labels")
+    return atlases
 
 
 def read_donors(roots: Sequence[str | Path | DonorFolder], selection: Selection) -> list[Donor]:
@@ -97,7 +101,11 @@ def read_donors(roots: Sequence[str | Path | DonorFolder], selection: Selection)
         "lesion mask. Add it as <its T1w's entities>_label-L_mask.nii.gz, beside it or in "
         "derivatives/, or choose other donors with --donor-label"
     )
+    omissions.name_lookalikes(found)
     donors = _build(found, lambda s, t1w: _donor(s, t1w, prefixes[s.folder]), lacks)
+    omissions.name_unused_masks(found, donors, whole=not selection.donors)
+    omissions.name_absent_contrasts(found)
+    omissions.name_unused_scans(found, donors, "lesion mask")
     remedy = "Give a dataset's donors a prefix with --ms-dir PREFIX=PATH, or rename one of them."
     _refuse_namesakes([(donor.label, donor.t1w) for donor in donors], remedy)
     return sorted(donors, key=lambda donor: donor.label)
@@ -114,7 +122,7 @@ def _find_donors(prefixes: Mapping[Folder, str], selection: Selection) -> Found:
         for folder, prefix in prefixes.items()
         for subject in folder.subjects
         for file in folder.images(subject)
-        if file.is_scan("T1w")
+        if file.is_scan(*T1W_SUFFIXES)
     ]
     known = {label for *_, labels in aliases for label in labels}
     chosen = choose_labels(selection.donors, known, "donor")
@@ -144,22 +152,31 @@ def _find_participants(root: Path, selection: Selection) -> Found:
 
 def _find(folder: Folder, labels: Iterable[str], role: Role, selection: Selection) -> Found:
     """The subjects' T1w scans that pass the filter file."""
-    images = {label: folder.images(label) for label in labels}
-    scans = [file for files in images.values() for file in files if file.is_scan(*SUFFIXES)]
     filters = read_filters(selection.filter_file, role)
-    accepted = accepted_scans(folder, scans, filters, selection.validate)
-    found: Found = []
-    for label, files in images.items():
-        annotations = dict.fromkeys(files, folder)
-        for derivative in folder.derivatives:
-            annotations |= dict.fromkeys(derivative.images(label), derivative)
-        subject = Subject(folder, label, files, accepted, annotations, selection.prefer)
-        found += [(subject, t1w) for t1w in subject.scans()]
-    if not found:
+    subjects = _subjects(folder, labels, filters, selection)
+    if not (found := _scans_of(subjects)):
         raise MissingInputError(
             f"{folder.root} has no T1w scan of the chosen {role}. Check "
             + ("the filter file." if filters else "for sub-*/[ses-*/]anat/*_T1w.nii[.gz].")
         )
+    omissions.name_subjects_without_scans(subjects)
+    return found
+
+
+def _subjects(
+    folder: Folder, labels: Iterable[str], filters: Filters, selection: Selection
+) -> list[Subject]:
+    images = {label: folder.images(label) for label in labels}
+    scans = [file for files in images.values() for file in files if file.is_scan(*SUFFIXES)]
+    accepted = accepted_scans(folder, scans, filters)
+    subjects = [Subject.of(folder, *pair, accepted, selection.prefer) for pair in images.items()]
+    if selection.validate:
+        validate_names(folder, [t1w.path for subject in subjects for t1w in subject.scans()])
+    return subjects
+
+
+def _scans_of(subjects: Sequence[Subject]) -> Found:
+    found = [(subject, t1w) for subject in subjects for t1w in subject.scans()]
     remedy = "Remove one, or choose with --bids-filter-file."
     _refuse_namesakes([(t1w.name, t1w.path) for _, t1w in found], remedy)
     return found
@@ -168,10 +185,9 @@ def _find(folder: Folder, labels: Iterable[str], role: Role, selection: Selectio
 def _build(found: Found, make: Callable[[Subject, BidsFile], S | None], lacks: str = "") -> list[S]:
     """`make` gives None for a scan that `lacks` something. Each subject needs one that does not."""
     scans = []
-    unusable = {subject.folder.root / f"sub-{subject.label}" for subject, _ in found}
+    unusable = {subject.home for subject, _ in found}
     problems = Problems()
     for subject, t1w in found:
-        home = subject.folder.root / f"sub-{subject.label}"
         try:
             scan = make(subject, t1w)
         except InputError as error:
@@ -180,7 +196,7 @@ def _build(found: Found, make: Callable[[Subject, BidsFile], S | None], lacks: s
             if scan is None:
                 continue
             scans.append(scan)
-        unusable.discard(home)
+        unusable.discard(subject.home)
     for home in sorted(unusable):
         problems.add(MissingInputError(f"{home} has no {lacks}."))
     problems.raise_if_any()
@@ -197,9 +213,10 @@ def _scan_fields(subject: Subject, t1w: BidsFile) -> dict[str, Any]:
         "dataset": subject.folder.dataset,
         "name": t1w.name,
         "person": subject.folder.person(subject.label),
+        "subjects_of_person": subject.folder.subjects_of_person(subject.label),
         "t1w": t1w.path,
         "brain_mask": subject.brain_mask(t1w),
-        "contrasts": subject.contrasts(t1w),
+        "contrasts": {suffix: p for suffix, p in subject.contrasts(t1w).items() if p.exists()},
         "traits": subject.folder.traits(subject.label),
     }
 

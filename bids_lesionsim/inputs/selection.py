@@ -4,18 +4,13 @@ import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from bids_lesionsim.errors import MissingInputError, Problems
+from bids_lesionsim.model.arguments import one_or_more
+from bids_lesionsim.model.people import loose_label
 
 NO_LABELS = "none"
-
-T = TypeVar("T")
-
-
-def one_or_more(given: Iterable[T]) -> tuple[T, ...]:
-    """A lone text or path is a list of one. Taken apart, `"12"` would choose subjects 1 and 2."""
-    return (given,) if isinstance(given, str | Path) else tuple(given)  # type: ignore[return-value]
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         for name in ("participants", "sessions", "donors", "prefer"):
-            object.__setattr__(self, name, one_or_more(getattr(self, name)))
+            object.__setattr__(self, name, tuple(map(str, one_or_more(getattr(self, name)))))
         object.__setattr__(self, "filter_file", self.filter_file and Path(self.filter_file))
 
 
@@ -54,11 +49,6 @@ class DonorFolder:
         if named and not Path(text).exists():
             return cls(Path(named[2]).expanduser(), named[1])
         return cls(Path(text))
-
-
-def loose_label(label: str) -> str:
-    """A label less what typing and spreadsheets change: prefix, letter case and leading zeros."""
-    return re.sub(r"^(sub-|ses-)?0*(?=.)", "", label.strip().lower())
 
 
 def choose_labels(wanted: Iterable[str], known: Collection[str], what: str) -> set[str]:

@@ -27,12 +27,14 @@ class Scan:
 
     `name` is its entities, such as `sub-1004_ses-1`. `person` is the `person` column of
     participants.tsv, or else the subject's label; `traits` is the rest of that row.
+    `subjects_of_person` are all the labels that have that `person`: none if it is not stated.
     `contrasts` holds the session's other images by suffix: FLAIR, T2w, PDw.
     """
 
     dataset: Dataset
     name: str
     person: str
+    subjects_of_person: frozenset[str] = frozenset()
     t1w: Path
     brain_mask: Path | None = None
     contrasts: Mapping[str, Path] = field(default_factory=dict, hash=False)

@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from bids_lesionsim.errors import UsageError
+from bids_lesionsim.model.arguments import one_or_more
 
 if TYPE_CHECKING:
     from bids_lesionsim.segmenters.protocol import Segmenter
@@ -37,7 +38,9 @@ class SegmenterOptions:
     def __post_init__(self) -> None:
         licence = self.fs_license_file
         object.__setattr__(self, "fs_license_file", licence and Path(licence))
-        object.__setattr__(self, "definitions", tuple(map(Path, self.definitions)))
+        object.__setattr__(self, "definitions", tuple(map(Path, one_or_more(self.definitions))))
+        if (stage := self.freesurfer_stage) not in ("full", "subcortical"):
+            raise UsageError(f"freesurfer_stage is {stage!r}: choose full or subcortical.")
 
 
 def find_segmenter(name: str, options: SegmenterOptions) -> "Segmenter":

@@ -1,7 +1,7 @@
 """Finds and checks everything that a study needs, before any of it is worked on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -9,8 +9,9 @@ from pathlib import Path
 from bids_lesionsim import store
 from bids_lesionsim.derivatives.description import is_synthetic
 from bids_lesionsim.derivatives.layout import OutputFolder
-from bids_lesionsim.errors import MissingInputError, Problems
-from bids_lesionsim.inputs.reading import read_donors, read_hosts, subjects
+from bids_lesionsim.errors import Problems
+from bids_lesionsim.inputs.dataset import open_dataset
+from bids_lesionsim.inputs.reading import host_reader, read_donors, read_hosts
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.cases import Case
 from bids_lesionsim.model.scans import Atlas, Dataset, Donor, Host, Scan
@@ -101,26 +102,21 @@ def _sham_sources(study: Study, hosts: Sequence[Host], stored: Provenance) -> di
 
     A host keeps the source that the output folder has recorded, however the dataset grows.
     """
-    root = Path(study.healthy_dir).absolute()
-    people = subjects(root)
-    subject_list = sorted(people)
-
-    @cache
-    def scans_of(subject: str) -> list[Host]:
-        selection = replace(study.selection, participants=(subject,), sessions=())
-        try:
-            return read_hosts(root, selection)
-        except MissingInputError:
-            return []
+    folder = open_dataset(Path(study.healthy_dir))
+    subjects, known = folder.subjects, set(folder.subjects)
+    scans_of = cache(host_reader(folder, study.selection))
+    by_name = {host.name: host for host in hosts}
 
     def source(host: Host) -> Host | None:
         recorded = stored.get(sections.sham_section(host.name), {}).get("scan", "")
-        start = store.derive_seed(study.settings.random_seed, host.name) % len(subject_list)
+        start = store.derive_seed(study.settings.random_seed, host.name)
         in_turn = chain(
-            [recorded.split("_")[0].removeprefix("sub-")], subject_list[start:], subject_list
+            known & {recorded.split("_")[0].removeprefix("sub-")},
+            (subjects[(start + step) % len(subjects)] for step in range(len(subjects))),
         )
-        others = (subject for subject in in_turn if people.get(subject, host.person) != host.person)
+        others = (subject for subject in in_turn if folder.person(subject) != host.person)
         scans = next(filter(None, map(scans_of, others)), [])
         return min(scans, key=lambda scan: scan.name != recorded, default=None)
 
-    return {host.name: scan for host in hosts if (scan := source(host))}
+    # A source that is a host too is then checked once.
+    return {host.name: by_name.get(s.name, s) for host in hosts if (s := source(host))}

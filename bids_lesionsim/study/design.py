@@ -1,12 +1,13 @@
 """What a user asks of a study."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 
 from bids_lesionsim.errors import UsageError
-from bids_lesionsim.inputs.selection import DonorFolder, Selection, one_or_more
+from bids_lesionsim.inputs.selection import DonorFolder, Selection
+from bids_lesionsim.model.arguments import one_or_more
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.segmenters.methods import Method, parse_method
@@ -35,11 +36,14 @@ class Study:
     imports: Mapping[str, Path | str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("ms_dirs", "methods", "controls"):
+        for name in ("ms_dirs", "methods", "controls", "loads_ml"):
             object.__setattr__(self, name, one_or_more(getattr(self, name)))
+        for name in ("methods", "controls"):
+            if [str(word).lower() for word in getattr(self, name)] == ["none"]:
+                object.__setattr__(self, name, ())
         if unknown := set(self.controls) - set(CONTROLS):
             raise UsageError(f"There is no control {min(unknown)!r}: choose noise, sham or none.")
-        if not all(math.isfinite(load) and 0.01 <= load <= 1000 for load in self.loads_ml):
+        if not all(isinstance(ml, Real) and 0.01 <= float(ml) <= 1000 for ml in self.loads_ml):
             raise UsageError("--loads are lesion volumes from 0.01 to 1000 ml.")
         if not self.ms_dirs and (self.loads_ml or self.selection.donors):
             raise UsageError("--loads and --donor-label need donors: give --ms-dir.")

@@ -16,7 +16,7 @@ from bids_lesionsim.analysis.results import Results, StudyProvenance
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import IncompleteRunError, InputError
 from bids_lesionsim.inputs import digests
-from bids_lesionsim.inputs.selection import one_or_more
+from bids_lesionsim.model.arguments import one_or_more
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.segmenters.methods import parse_method

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.imaging.header import read_header
-from bids_lesionsim.imaging.io import read_image, read_labels, read_mask, write_volume
+from bids_lesionsim.imaging.io import read_image, read_labels, write_volume
 
 DATA = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6)
 AFFINE = nib.affines.from_matvec(np.diag([1.0, 2.0, 3.0]), [-10, 20, -30])
@@ -202,38 +202,32 @@ def test_absent_files(tmp_path):
         read_image(tmp_path / "scan.nii")
 
 
+@pytest.mark.parametrize("name", ["scan.voi", "SCAN.VOI", "SCAN.NII.GZ"])
+def test_gzipped_nifti_by_another_name(saved, tmp_path, name):
+    assert_clean(saved(DATA).rename(tmp_path / name))
+
+
 @pytest.mark.parametrize(
-    ("first", "second", "rim", "dtype"),
+    ("name", "format_name"),
     [
-        (1, 1, 0, "u1"),
-        (255, 255, 0, "u1"),
-        (0.998, 0.998, np.nan, "f4"),
-        (1, 300, 0, "i2"),
-        (0.998, 1.996, 0, "f4"),
-        (0.6, 1, 0.4, "f4"),
+        ("a.seg.nrrd", "NRRD"),
+        ("a.mnc", "MINC"),
+        ("a.MNC.gz", "MINC"),
+        ("a.mha", "MetaImage"),
+        ("a.hdr", "Analyze"),
+        ("a.dcm", "DICOM"),
+        ("a.PAR", "PAR/REC"),
+        ("a+orig.HEAD", "AFNI"),
+        ("a.roi", "Jim"),
+        ("a.nii.bz2", "gzip"),
+        ("a.png", "not .nii"),
+        ("IM0001", "not .nii"),
     ],
 )
-def test_binary_numbered_and_probabilistic_masks(saved, first, second, rim, dtype):
-    data = np.full((8, 8, 8), rim, dtype)
-    data[1:3, 1:3, 1:3], data[4:7, 4:7, 4:7] = first, second
-    assert read_mask(saved(data)).data.sum() == 8 + 27
-
-
-@pytest.mark.parametrize("peak", [100, 255])
-def test_probabilities_in_whole_numbers_are_cut_at_half(saved, peak):
-    probability = np.exp(-np.square(np.indices((9, 9, 9)) - 4).sum(axis=0) / 8)
-    mask = read_mask(saved(np.rint(probability * peak).astype(np.uint8)))
-    np.testing.assert_array_equal(mask.data, probability >= 0.5)
-
-
-def test_a_stripped_scan_is_the_mask_of_its_brain(saved):
-    data = np.pad(np.random.default_rng(0).integers(1, 200, (50, 50, 50), np.uint8), 2)
-    np.testing.assert_array_equal(read_mask(saved(data)).data, data > 0)
-
-
-def test_an_empty_mask_is_empty(saved):
-    assert read_mask(saved(np.zeros_like(DATA))).data.shape == DATA.shape
-    assert not read_mask(saved(np.zeros_like(DATA))).data.any()
+def test_other_formats_are_named_as_such(tmp_path, name, format_name):
+    (tmp_path / name).write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(600))
+    with pytest.raises(InputError, match=rf"{format_name}.*Convert it"):
+        read_image(tmp_path / name)
 
 
 def test_labels_are_rounded_then_mapped(saved):
@@ -242,8 +236,8 @@ def test_labels_are_rounded_then_mapped(saved):
 
 
 def test_labels_that_would_be_misread_are_refused(saved):
-    with pytest.raises(InputError, match="beyond 0 to 255"):
-        read_labels(saved(DATA + 200))
+    with pytest.raises(InputError, match="beyond 0 to 65535"):
+        read_labels(saved(DATA + np.int32(65500)))
     with pytest.raises(InputError, match="interpolated"):
         read_labels(saved(DATA / 2))
 

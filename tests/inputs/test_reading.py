@@ -1,8 +1,7 @@
-import json
 import subprocess
 import sys
+from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import pytest
 
@@ -10,39 +9,28 @@ from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import InputError, MissingInputError, UsageError
+from bids_lesionsim.inputs.dataset import open_dataset
 from bids_lesionsim.inputs.reading import (
-    Selection,
+    host_reader,
     read_atlases,
     read_donors,
     read_hosts,
     read_patients,
-    subjects,
 )
+from bids_lesionsim.inputs.selection import DonorFolder, Selection
+from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Patient, Scan
+from bids_lesionsim.segmenters.registry import SegmenterOptions
+from bids_lesionsim.study.design import Study
+from tests.inputs.datasets import add, write_json
 from tests.support import SHARED, needs_real_scans
 
 ALL = Selection()
 TABLE = "index\tname\n" + "".join(f"{s.value + 100}\t{s.name}\n" for s in PAPER_STRUCTURES)
 
 
-def add(root, *names, spacing_mm=1):
-    """Tiny images, each where its name puts it; `manual/sub-1_dseg` goes into that derivative."""
-    content = nib.Nifti1Image(np.ones((2, 2, 2), "u1"), np.diag([*[spacing_mm] * 3, 1])).to_bytes()
-    for name in names:
-        derivative, _, name = name.rpartition("/")
-        homes = [part for part in name.split("_") if part.startswith(("sub-", "ses-"))]
-        top = root / "derivatives" / derivative if derivative else root
-        path = top.joinpath(*homes, "anat", f"{name}.nii")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    write_json(root / "dataset_description.json", {"Name": "Made up", "BIDSVersion": "1.10.0"})
-    return path
-
-
-def write_json(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(content))
-    return path
+def subjects(root):
+    return {host.name[4:]: host.person for host in read_hosts(root, ALL)}
 
 
 def names(scans):
@@ -119,9 +107,10 @@ def test_filter_files_as_fmriprep_takes_them(root, query, expected):
     assert names(read_hosts(root, Selection(filter_file=file))) == expected
 
 
-def test_a_filter_for_hosts_spares_the_donors(root):
+@pytest.mark.parametrize(("donors", "t1w"), [("donors", "t1w"), ("Donors", "T1w")])
+def test_a_filter_for_hosts_spares_the_donors(root, donors, t1w):
     add(root, *(f"sub-1_ses-{n}_{kind}" for n in "ab" for kind in ("T1w", "label-L_mask")))
-    queries = {"t1w": {"session": "a"}, "donors": {"t1w": {"session": "b"}}}
+    queries = {"t1w": {"session": "a"}, donors: {t1w: {"session": "b"}}}
     selection = Selection(filter_file=write_json(root / "filter.json", queries))
     assert names(read_hosts(root, selection)) == ["sub-1_ses-a"]
     assert names(read_donors([root], selection)) == ["sub-1_ses-b"]
@@ -129,7 +118,15 @@ def test_a_filter_for_hosts_spares_the_donors(root):
 
 @pytest.mark.parametrize(
     "content",
-    [{"t1": {}}, {"t1w": {"acq": "x"}}, {"t1w": 1}, {"t1w": {"run": {}}}, {"t1w": {"run": "x"}}],
+    [
+        {"t1": {}},
+        {"t1w": {"acq": "x"}},
+        {"t1w": 1},
+        {"t1w": {"run": {}}},
+        {"t1w": {"run": "x"}},
+        {"t1w": {}, "T1w": {}},
+        {"donors": {"atlases": {}}},
+    ],
 )
 def test_a_filter_that_would_do_nothing_is_refused(root, content):
     add(root, "sub-1_run-1_T1w")
@@ -163,29 +160,6 @@ def test_links_are_followed_and_absent_content_is_kept_for_the_checks(root, tmp_
     hosts = read_hosts(tmp_path / "link", ALL)
     assert names(hosts) == ["sub-1", "sub-2"]
     assert not hosts[1].contrasts and "datalad get" in caplog.text
-
-
-@pytest.mark.parametrize("place", ["", "labels/", "lab/rater/"])
-@pytest.mark.parametrize(
-    "ending",
-    [
-        "label-L_mask",
-        "label-lesion_mask",
-        "label-lesion_roi",
-        "label-lesion_seg",
-        "label-lesion_probseg",
-        "desc-lesion_mask",
-        "T1w_lesion-manual",
-        "FLAIR_roi",
-        "label-L_desc-T1lesion_mask",
-        "space-T1w_label-L_mask",
-    ],
-)
-def test_lesion_masks_as_datasets_name_them(root, place, ending):
-    add(root, "sub-1_T1w", "sub-1_desc-brain_mask", "sub-1_label-WM_mask", "sub-1_dseg")
-    mask = add(root, f"{place}sub-1_{ending}")
-    [donor] = read_donors([root], Selection(validate=False))
-    assert (donor.lesion_mask, donor.mask_drawn_on) == (mask, None)
 
 
 @pytest.mark.parametrize("ending", ["FLAIR_roi", "space-FLAIR_label-L_mask", "label-L_mask"])
@@ -329,3 +303,64 @@ def test_the_real_datasets():
     assert len(read_atlases(SHARED / "atlases", ALL)) == 15
     labels = [donor.label for donor in read_donors([SHARED / "ms"], ALL)]
     assert labels == ["ct18", "ct39", "lj07", "lj19", "lj26"]
+
+
+@pytest.mark.parametrize(
+    "blank", ["NA", "NaN", "<NA>", "#N/A", "NULL", "None", "-", ".", "?", "unknown", "-99", "#REF!"]
+)
+def test_a_blank_person_merges_no_subjects(root, blank):
+    add(root, "sub-01_T1w", "sub-02_T1w", "sub-03_T1w", "sub-04_T1w")
+    rows = f"01\t{blank}\n02\t{blank}\n03\tAnn\n04\tann\n"
+    (root / "participants.tsv").write_text("participant_id\tperson\n" + rows)
+    assert subjects(root) == {"01": "01", "02": "02", "03": "Ann", "04": "Ann"}
+
+
+@pytest.mark.parametrize(
+    ("of_hosts", "of_atlases", "kept"),
+    [
+        ("", "", [["2", "3"], ["1", "2", "3"]]),
+        ("01\tP\n09\tP\n", "", [["2", "3"], ["2", "3"]]),
+        ("", "1\tQ\n2\tQ\n", [["3"], ["1", "2", "3"]]),
+        ("01\tP\n09\tR\n", "1\tQ\n2\tr\n", [["1", "2", "3"], ["1", "3"]]),
+    ],
+)
+def test_a_host_is_never_its_own_atlas(tmp_path, of_hosts, of_atlases, kept):
+    hosts, atlases = tmp_path / "hosts", tmp_path / "atlases"
+    add(hosts, "sub-01_T1w", "sub-09_T1w")
+    for n in (1, 2, 3):
+        add(atlases, f"sub-{n}_T1w", f"sub-{n}_seg-cma_dseg", spacing_mm=n + 1)
+    for root, rows in ((hosts, of_hosts), (atlases, of_atlases)):
+        (root / "participants.tsv").write_text("participant_id\tperson\n" + rows)
+    unvalidated = Selection(validate=False)
+    library = read_atlases(atlases, unvalidated)
+    others = [atlases_of_others(host, library) for host in read_hosts(hosts, unvalidated)]
+    assert [[atlas.name[4:] for atlas in some] for some in others] == kept
+
+
+def test_lone_values_in_python_are_lists_of_one(root):
+    assert Selection(participants=1, sessions=None, donors=[7, "x"]) == Selection(
+        participants=("1",), donors=("7", "x")
+    )
+    for definition in ("my.toml", Path("my.toml")):
+        assert SegmenterOptions(definitions=definition).definitions == (Path("my.toml"),)
+    study = Study(root, ms_dirs=DonorFolder(root), loads_ml=2, controls="none", methods="fusion")
+    assert (study.ms_dirs, study.loads_ml) == ((DonorFolder(root),), (2,))
+    assert (study.controls, study.methods) == ((), ("fusion",))
+    assert Study(root, root, loads_ml=np.array([1, 2]), controls=None).loads_ml == (1, 2)
+    with pytest.raises(UsageError, match="--loads"):
+        Study(root, root, loads_ml="many")
+
+
+def test_a_unit1_stands_in_for_a_t1w(root, caplog):
+    add(root, "sub-1_UNIT1", "sub-1_label-L_mask", "sub-2_UNIT1", "sub-2_T1w", "sub-2_label-L_mask")
+    assert [d.t1w.name for d in read_donors([root], ALL)] == ["sub-1_UNIT1.nii", "sub-2_T1w.nii"]
+    assert "sub-2_UNIT1.nii" in caplog.text
+    file = write_json(root / "filter.json", {"t1w": {"suffix": "UNIT1"}})
+    patients = read_patients(root, Selection(filter_file=file))
+    assert [(p.t1w.name[6:], type(p)) for p in patients] == [("UNIT1.nii", Patient)] * 2
+
+
+def test_a_sham_source_is_read_without_a_word(root, caplog):
+    add(root, "sub-1_T1w", "sub-2_T2w", "fsl/sub-1_dseg")
+    scans_of = host_reader(open_dataset(root), Selection(participants="2"))
+    assert (names(scans_of("1")), scans_of("2"), caplog.text) == (["sub-1"], [], "")

@@ -10,7 +10,8 @@ import pytest
 
 from bids_lesionsim.cli import fetch as command
 from bids_lesionsim.errors import InputError, MissingInputError, OutputError, UsageError
-from bids_lesionsim.inputs.reading import Selection, read_atlases, read_donors, read_hosts
+from bids_lesionsim.inputs.reading import read_atlases, read_donors, read_hosts
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.open_data import catalog
 from bids_lesionsim.open_data import fetch as fetching
 from bids_lesionsim.open_data.fetch import fetch, fetched_atlases, git_blob_sha1
