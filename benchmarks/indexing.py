@@ -1,4 +1,4 @@
-"""How soon one participant of a large dataset is ready to run; exits 1 if over 15 s.
+"""How soon some participants of a large dataset are ready to run; exits 1 if over 10 CPU seconds.
 
 Times `bids-lesionsim --dry-run`, which starts, finds and checks the inputs, and plans the tasks.
 Every subject is a link to one real scan with its labels, beside sidecars and other data types.
@@ -13,7 +13,7 @@ from benchmarks.harness import labelled_scans, new_parser
 from benchmarks.processes import APP, measure
 from bids_lesionsim import store
 
-_LIMIT_S = 15.0
+_LIMIT_S = 10.0
 _OTHER_FILES = ("anat/{}_T1w.json", "func/{}_task-rest_bold.json", "dwi/{}_dwi.json")
 
 
@@ -39,18 +39,22 @@ def build(root: Path, source: Path, n_subjects: int) -> None:
 
 def main() -> int:
     parser = new_parser(__doc__)
-    parser.add_argument("--subjects", type=int, default=2000)
+    parser.add_argument("--subjects", type=int, default=5000)
+    parser.add_argument("--hosts", type=int, nargs="+", default=[200])
     args = parser.parse_args()
+    is_slow = False
     with TemporaryDirectory() as name:
         root, out = Path(name, "healthy"), Path(name, "out")
         build(root, args.data / "healthy", args.subjects)
-        cost = measure(
-            *(APP, root, out, "participant", "--dry-run"),
-            *("--participant-label", f"{args.subjects:04}", "--nprocs", args.nprocs),
-            *("--ms-dir", args.data / "ms", "--atlas-dir", args.data / "atlases"),
-        )
-    print(f"{args.subjects} subjects: {cost}")
-    return int(cost.wall_s > _LIMIT_S)
+        for n_hosts in args.hosts:
+            cost = measure(
+                *(APP, root, out, "participant", "--dry-run", "--nprocs", args.nprocs),
+                *("--ms-dir", args.data / "ms", "--atlas-dir", args.data / "atlases"),
+                *("--participant-label", *(f"{n:04}" for n in range(1, n_hosts + 1))),
+            )
+            print(f"{n_hosts} of {args.subjects} subjects: {cost}")
+            is_slow |= n_hosts <= 200 and cost.cpu_s > _LIMIT_S
+    return int(is_slow)
 
 
 if __name__ == "__main__":

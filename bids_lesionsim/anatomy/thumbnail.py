@@ -63,8 +63,8 @@ class Thumbnail:
         return float((high - middle) / max(middle - low, 0.1 * abs(middle), 1e-30))
 
 
-def thin_out(data: Array, grid: Grid) -> tuple[Array, Grid]:
+def thin_out(data: Array, grid: Grid, step_mm: float = _STEP_MM) -> tuple[Array, Grid]:
     """The voxels that a thumbnail keeps, and their grid."""
-    x, y, z = np.maximum(np.rint(_STEP_MM / grid.spacing_mm), 1).astype(int)
+    x, y, z = np.maximum(np.rint(step_mm / grid.spacing_mm), 1).astype(int)
     kept = data[::x, ::y, ::z]
     return kept, Grid(kept.shape, grid.affine @ np.diag([x, y, z, 1]))

@@ -45,44 +45,39 @@ class Folder:
 
     @cached_property
     def subjects(self) -> list[str]:
-        names = (path.name for path in self.root.glob("sub-*") if path.is_dir())
-        return sorted(name.removeprefix("sub-") for name in names)
+        homes = (e for e in _listing(self.root) if e.name.startswith("sub-") and e.is_dir())
+        return [home.name.removeprefix("sub-") for home in homes]
 
     @cached_property
     def derivatives(self) -> list["Folder"]:
         """Those one or two levels down, but for our own studies: their files are no inputs."""
         top = self.root / "derivatives"
-        roots = [top, *(path for path in top.glob("[!.]*/") if not _subject_in(path))]
-        roots += [
-            inner
-            for outer in roots[1:]
-            if not Folder(outer).entries
-            for inner in outer.glob("[!.]*/")
-        ]
-        folders = (Folder(root) for root in sorted(roots))
-        return [folder for folder in folders if folder.entries and not folder._is_study]
+        outer = [Folder(root) for root in _subfolders(top)]
+        inner = [Folder(root) for one in outer if not one.entries for root in _subfolders(one.root)]
+        folders = sorted([Folder(top), *outer, *inner], key=lambda folder: folder.root)
+        return [folder for folder in folders if not folder._is_study and folder.entries]
 
     @property
     def _is_study(self) -> bool:
         return RunFolder(self.root).provenance.exists()
 
     @cached_property
-    def entries(self) -> dict[str, list[Path]]:
+    def entries(self) -> dict[str, list[str]]:
         """The folders and images at the top that name a subject, by its loose label."""
-        found: dict[str, list[Path]] = {}
-        for path in sorted(_listing(self.root)):
-            if (label := _subject_in(path)) and (_is_image(path) or path.is_dir()):
-                found.setdefault(loose_label(label), []).append(path)
+        found: dict[str, list[str]] = {}
+        for entry in _listing(self.root):
+            if (label := _subject_in(entry.name)) and (entry.is_dir() or _is_image(entry.name)):
+                found.setdefault(loose_label(label), []).append(entry.name)
         return found
 
     def images(self, subject: str) -> list[BidsFile]:
         """The subject's own files that are laid out as BIDS has it."""
         home = self.root / f"sub-{subject}"
         paths = (
-            path
+            Path(entry)
             for visit in (home, *home.glob("ses-*"))
-            for path in (*_listing(visit), *_listing(visit / "anat"))
-            if path.name.startswith("sub-") and path.name.endswith(EXTENSIONS)
+            for entry in (*_listing(visit), *_listing(visit / "anat"))
+            if entry.name.startswith("sub-") and entry.name.endswith(EXTENSIONS)
         )
         return [BidsFile.parse(path) for path in sorted(paths)]
 
@@ -93,13 +88,13 @@ class Folder:
             for folder in (self, *self.derivatives)
             for entry in folder.entries.get(loose_label(subject), ())
             if self.meant_by(_subject_in(entry)) == [subject]
-            for path in images_under(entry)
+            for path in images_under(folder.root / entry)
         }
 
     def strays(self, derivative: "Folder") -> list[Path]:
         """A derivative's entries that are of no one subject of this dataset."""
         entries = (entry for alike in derivative.entries.values() for entry in alike)
-        return [entry for entry in entries if len(self.meant_by(_subject_in(entry))) != 1]
+        return [derivative.root / e for e in entries if len(self.meant_by(_subject_in(e))) != 1]
 
     def meant_by(self, label: str) -> list[str]:
         """The subject of that label, or else those whose labels differ in case or padding."""
@@ -182,33 +177,40 @@ def read_object(path: Path) -> dict[str, Any]:
     return content
 
 
-def images_under(entry: Path) -> Iterator[Path]:
-    """The images of any format in a subject's folder; or `entry` itself, if it is one."""
-    if _is_image(entry):
-        yield entry
-    elif not _OTHER_FOLDERS.fullmatch(entry.name) and not _links_upward(entry):
-        for path in sorted(_listing(entry)):
-            yield from images_under(path)
+def images_under(path: Path) -> Iterator[Path]:
+    """The images of any format in a subject's folder; or `path` itself, if it is one."""
+    if _is_image(path.name):
+        yield path
+    elif not _OTHER_FOLDERS.fullmatch(path.name) and not _links_upward(path):
+        for entry in _listing(path):
+            if entry.is_dir() or _is_image(entry.name):
+                yield from images_under(path / entry.name)
 
 
 def _links_upward(path: Path) -> bool:
     return path.is_symlink() and path.parent.resolve().is_relative_to(path.resolve())
 
 
-def _is_image(path: Path) -> bool:
-    return path.name.lower().endswith(IMAGE_ENDINGS) and not path.name.startswith(".")
+def _subfolders(folder: Path) -> list[Path]:
+    """Those that are neither hidden nor a subject's."""
+    entries = (e for e in _listing(folder) if not e.name.startswith(".") and e.is_dir())
+    return [Path(entry) for entry in entries if not _subject_in(entry.name)]
 
 
-def _subject_in(path: Path) -> str:
-    found = re.search(r"(?:^|_[a-z]*)sub-([^_.]+)", path.name, re.IGNORECASE)
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_ENDINGS) and not name.startswith(".")
+
+
+def _subject_in(name: str) -> str:
+    found = re.search(r"(?:^|_[a-z]*)sub-([^_.]+)", name, re.IGNORECASE)
     return found[1] if found else ""
 
 
-def _listing(folder: Path) -> Iterator[Path]:
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
     """Unlike `glob`, this keeps links whose content is absent, and hides no unreadable folder."""
     try:
-        yield from folder.iterdir()
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
-        return
+        return []
     except PermissionError as error:
         raise InputError(f"{folder} may not be read. Change its permissions.") from error

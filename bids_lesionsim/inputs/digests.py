@@ -1,10 +1,12 @@
 """The provenance of input files: a digest of each, under the name of the scan that it is of."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bids_lesionsim import store
-from bids_lesionsim.model.scans import Atlas, Donor, LabelFile, Patient, Scan
+from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Patient, Scan
 from bids_lesionsim.store import require_file
 from bids_lesionsim.workflow.provenance import Provenance
 
@@ -45,6 +47,23 @@ def of_atlases(atlases: Sequence[Atlas]) -> Provenance:
         return f"files with digest {store.fingerprint([files, _labels(atlas.labels)])}"
 
     return {ATLASES: {atlas.name: digest(atlas) for atlas in atlases}}
+
+
+def of_everything(scan: Scan) -> str:
+    """One digest of all that a scan names, whatever the names. A file may be absent."""
+    files = [scan.t1w, sidecar(scan.t1w), scan.brain_mask, *scan.contrasts.values()]
+    if isinstance(scan, Patient):
+        files += [scan.lesion_mask, scan.mask_drawn_on]
+    labels = scan.labels if isinstance(scan, Host | Atlas) else None
+    contents = [
+        path and (store.file_fingerprint(path) if _is_readable(path) else os.path.lexists(path))
+        for path in (*files, labels and labels.path)
+    ]
+    return store.fingerprint([contents, list(scan.contrasts), labels and dict(labels.scheme)])
+
+
+def _is_readable(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file()
 
 
 def _labels(labels: LabelFile) -> dict[str, str]:

@@ -1,6 +1,5 @@
-"""Has pybids validate a dataset's scans and apply a BIDS filter file to them."""
+"""Validates the names of a dataset's scans, and applies a BIDS filter file to them."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -56,29 +55,18 @@ def accepted_scans(folder: Folder, scans: Collection[BidsFile], filters: Filters
 
 
 def validate_names(folder: Folder, paths: Collection[Path]) -> None:
-    """pybids leaves out a scan whose name is not valid. We name it, rather than lose it."""
-    from bids.layout import BIDSLayout, BIDSLayoutIndexer
+    """By the validator that pybids uses. We name a scan that it would leave out."""
+    from bids_validator import BIDSValidator
 
     if not folder.description:
         raise MissingInputError(f"{folder.root} has no {DESCRIPTION}. Add one, {_OR_SKIP}")
     if folder.description.get("DatasetType") == "derivative":
-        return  # pybids knows the names of raw scans only
-    wanted = {path.relative_to(folder.root) for path in paths}
-    indexer = BIDSLayoutIndexer(validate=True, index_metadata=False, ignore=[_all_but(wanted)])
-    layout = BIDSLayout(folder.root, validate=False, indexer=indexer)
-    valid = {Path(name).relative_to(layout.root) for name in layout.get(return_type="filename")}
-    problems = Problems()
-    for path in sorted(wanted - valid):
-        problems.add(
-            InputError(f"{folder.root / path} is not a valid BIDS name. Rename it, {_OR_SKIP}")
-        )
+        return  # it knows the names of raw scans only
+    validator, problems = BIDSValidator(), Problems()
+    for path in sorted(paths):
+        if not validator.is_bids(f"/{path.relative_to(folder.root).as_posix()}"):
+            problems.add(InputError(f"{path} is not a valid BIDS name. Rename it, {_OR_SKIP}"))
     problems.raise_if_any()
-
-
-def _all_but(paths: Collection[Path]) -> re.Pattern[str]:
-    """What pybids is to ignore, since indexing the whole of a large dataset takes minutes."""
-    homes = "|".join(sorted({re.escape(path.parts[0]) for path in paths}))
-    return re.compile(rf"^/(?!({homes})(/ses-[^/]+)?(/anat(/[^/]+_(T1w|UNIT1)\.nii(\.gz)?)?)?$).")
 
 
 def _passes(scan: BidsFile, folder: Folder, query: Mapping[str, Any]) -> bool:

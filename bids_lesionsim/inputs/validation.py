@@ -1,6 +1,6 @@
 """Looks at every input before long work begins, and reports all that is wrong at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,12 +13,13 @@ from bids_lesionsim.errors import InputError, Problems
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_labels, read_mask, read_voxels
+from bids_lesionsim.inputs import digests
 from bids_lesionsim.inputs.dataset import read_object
 from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.inputs.lesion_checks import check_against_scans, read_lesion_mask
 from bids_lesionsim.model.scans import Atlas, Host, LabelFile, Patient, Scan
 
 FIELD_OF_VIEW_MM = (40, 1000)
-MAX_LESION_LOAD_ML = 500
 _MIN_SHARE_INSIDE = 0.75
 _T2W_ECHO_TIME_MS = 50
 # T1w scans stay below 0.6; inverted, they pass 1.8.
@@ -28,8 +29,16 @@ _T2W_TAIL_RATIO = 1.5
 def check_scans(scans: Sequence[Scan], threads: int) -> None:
     """Read every file that these scans name."""
     problems = Problems()
+    passed: set[str] = set()
+
+    def check(scan: Scan) -> None:
+        """Copies and links are read once."""
+        if (content := digests.of_everything(scan)) not in passed:
+            _check_scan(scan)
+            passed.add(content)
+
     with ThreadPoolExecutor(threads) as pool:
-        for outcome in [pool.submit(_check_scan, scan) for scan in scans]:
+        for outcome in [pool.submit(check, scan) for scan in scans]:
             with problems.collect():
                 outcome.result()
     problems.raise_if_any()
@@ -52,15 +61,13 @@ def check_t1w(path: Path) -> Thumbnail:
     return thumbnail
 
 
-def _check_lesion_mask(path: Path, image: Path, thumbnail: Thumbnail | None) -> None:
-    """`thumbnail` is at `image`, if that could be read. A patient may have no lesions at all."""
-    mask = read_mask(path)
-    if (load_ml := mask.volume_mm3 / 1000) > MAX_LESION_LOAD_ML:
-        raise InputError(
-            f"{path} marks {load_ml:.0f} ml, so it is no lesion mask. Give one with 0 for the rest."
-        )
-    if thumbnail and load_ml:
-        _check_place(path, mask.grid.to_world(np.argwhere(mask.data)), image, thumbnail)
+def _check_lesion_mask(patient: Patient, thumbnails: Mapping[Path, Thumbnail]) -> None:
+    """`thumbnails` has those of the patient's images that could be read."""
+    path, image = patient.lesion_mask, patient.mask_drawn_on or patient.t1w
+    mask = read_lesion_mask(path)
+    if mask.data.any() and {image, patient.t1w} <= thumbnails.keys():
+        _check_place(path, mask.grid.to_world(np.argwhere(mask.data)), image, thumbnails[image])
+        check_against_scans(patient, mask)
 
 
 def _check_scan(scan: Scan) -> None:
@@ -78,8 +85,7 @@ def _check_scan(scan: Scan) -> None:
             _check_brain_mask(scan.brain_mask, scan.t1w, thumbnails.get(scan.t1w))
     if isinstance(scan, Patient):
         with problems.collect():
-            image = drawn_on or scan.t1w
-            _check_lesion_mask(scan.lesion_mask, image, thumbnails.get(image))
+            _check_lesion_mask(scan, thumbnails)
     if isinstance(scan, Host | Atlas) and scan.labels:
         with problems.collect():
             _check_labels(scan.labels, scan.t1w, thumbnails.get(scan.t1w))

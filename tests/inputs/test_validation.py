@@ -99,7 +99,7 @@ def test_all_problems_are_listed_at_once(host, donor, save):
 def test_a_mask_is_checked_against_the_image_that_it_was_drawn_on(donor, save):
     elsewhere = nib.affines.from_matvec(5 * np.eye(3), [100] * 3)
     save("lesions", LESION, elsewhere)
-    check_scans([replace(donor, mask_drawn_on=save("flair", T2W, elsewhere))], 1)
+    check_scans([replace(donor, mask_drawn_on=save("other", T2W, elsewhere))], 1)
     with pytest.raises(InputError, match="misses the brain"):
         check_scans([donor], 1)
 

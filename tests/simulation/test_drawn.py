@@ -13,6 +13,5 @@ def test_what_was_read_is_described(tmp_path):
     patient = Patient(
         dataset=Dataset("A", tmp_path), name="sub-1", person="1", t1w=path, lesion_mask=path
     )
-    facts = describe_mask(patient)
-    assert facts.pop("Rule")
-    assert facts == {"File": "lesions.nii", "VolumeMl": 0.03, "Lesions": 2}
+    facts = {"File": "lesions.nii", "Rule": "binary", "VolumeMl": 0.03, "Lesions": 2}
+    assert describe_mask(patient) == facts
