@@ -105,6 +105,10 @@ class Folder:
         """The subject's row of participants.tsv, less its label and its person."""
         return {key: value for key, value in self._row(subject).items() if key != "person"}
 
+    def lacks_row(self, subject: str) -> bool:
+        """Others' persons are stated, and participants.tsv does not list this subject."""
+        return bool(self._stated_persons) and subject not in self._participants
+
     def person(self, subject: str) -> str:
         return self._stated_persons.get(subject, subject)
 
@@ -147,7 +151,7 @@ class Folder:
             return {}
         rows: dict[str, dict[str, str]] = {}
         for row in read_rows(path, "participant_id"):
-            label = row.pop("participant_id", "").removeprefix("sub-")
+            label = row.pop("participant_id", "").removeprefix("sub-").removesuffix(".0")
             if len(meant := self.meant_by(label)) > 1:
                 raise InputError(f"{path}: {label} may be any of {meant}. Spell it in full.")
             for subject in meant:

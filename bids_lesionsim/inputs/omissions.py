@@ -37,6 +37,13 @@ def name_subjects_without_scans(subjects: Sequence[Subject]) -> None:
     )
 
 
+def name_subjects_without_rows(subjects: Sequence[Subject]) -> None:
+    _warn(
+        "These subjects have no row in participants.tsv, so each counts as a person of its own",
+        (subject.home for subject in subjects if subject.folder.lacks_row(subject.label)),
+    )
+
+
 def name_absent_contrasts(found: Found) -> None:
     paths = (path for subject, t1w in found for path in subject.contrasts(t1w).values())
     _warn(

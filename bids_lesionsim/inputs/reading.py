@@ -160,6 +160,7 @@ def _find(folder: Folder, labels: Iterable[str], role: Role, selection: Selectio
             + ("the filter file." if filters else "for sub-*/[ses-*/]anat/*_T1w.nii[.gz].")
         )
     omissions.name_subjects_without_scans(subjects)
+    omissions.name_subjects_without_rows(subjects)
     return found
 
 

@@ -37,9 +37,10 @@ def drawn_lesions(patient: Patient, t1w: Image, brain: Mask) -> Mask:
 def describe_mask(patient: Patient) -> dict[str, Any]:
     """What was read from the mask's file, on its own grid, for a sidecar."""
     mask, rule = read_mask_and_rule(patient.lesion_mask)
+    lesions = mask.crop(mask.grid.box_around(mask.data)) if mask.data.any() else mask
     return {
         "File": patient.lesion_mask.name,
         "Rule": rule,
         "VolumeMl": round(mask.volume_mm3 / 1000, 3),
-        "Lesions": int(connected_parts(mask, 26).data.max()),
+        "Lesions": int(connected_parts(lesions, 26).data.max()),
     }

@@ -21,6 +21,7 @@ from bids_lesionsim.model.scans import Donor, Host, LabelFile, Scan
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.simulation.controls import add_noise, sham
 from bids_lesionsim.simulation.dictionary import build_dictionary, load_dictionary, save_dictionary
+from bids_lesionsim.simulation.drawn import describe_mask
 from bids_lesionsim.simulation.graft import Graft, Skipped, graft, place_lesions
 from bids_lesionsim.simulation.placement import Placement
 from bids_lesionsim.simulation.preparation import (
@@ -131,6 +132,8 @@ class CaseMaker:
         load_ml = made.mask.volume_mm3 / 1000
         taken_from = [source_uri(giver.dataset, path) for path in (giver.t1w, *more)]
         details = {"Sources": taken_from, "LoadMl": load_ml, **self._provenance()}
+        if isinstance(giver, Donor):
+            details["LesionMask"] = describe_mask(giver)
         self._write_images(host, case, made.images, details)
         sources = {"Sources": [own_uri(out, out.image(name, label))]}
         write_described(out.lesion_mask(name, label), made.mask, {"Type": "Lesion", **sources})

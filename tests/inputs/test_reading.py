@@ -364,3 +364,10 @@ def test_a_sham_source_is_read_without_a_word(root, caplog):
     add(root, "sub-1_T1w", "sub-2_T2w", "fsl/sub-1_dseg")
     scans_of = host_reader(open_dataset(root), Selection(participants="2"))
     assert (names(scans_of("1")), scans_of("2"), caplog.text) == (["sub-1"], [], "")
+
+
+def test_a_subject_whose_row_is_mistyped_is_named(root, caplog):
+    add(root, "sub-01_T1w", "sub-02_T1w")
+    (root / "participants.tsv").write_text("participant_id\tperson\n1.0\tP\nsub-O2\tP\n")
+    assert subjects(root) == {"01": "P", "02": "02"}
+    assert caplog.messages[0].split("\n  ")[1:] == [str(root / "sub-02")]
