@@ -1,7 +1,9 @@
 """Turns the settings into the algorithms and programs that do the work."""
 
 from bids_lesionsim.anatomy import brain, fsl, tissue, ventricles
+from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.scans import Scan
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.registration import contrasts
 from bids_lesionsim.registration.builtin import BuiltinRegistration
@@ -14,7 +16,7 @@ ALGORITHM = 1
 
 
 def versions(settings: Settings) -> dict[str, str]:
-    """All that a simulated image depends on; raises MissingInputError for an absent program."""
+    """All that every simulated image depends on; raises MissingInputError for an absent program."""
     found = {
         "simulation": str(ALGORITHM),
         "brain": str(brain.ALGORITHM),
@@ -24,8 +26,6 @@ def versions(settings: Settings) -> dict[str, str]:
         **BuiltinRegistration().versions(),
         **registration(settings).versions(),
     }
-    if settings.brain_mask == "bet":
-        found |= fsl.versions("bet")
     if settings.tissue == "fast":
         return found | fsl.versions("fast")
     return found | {"tissue": str(tissue.ALGORITHM)}
@@ -33,6 +33,11 @@ def versions(settings: Settings) -> dict[str, str]:
 
 def registration(settings: Settings) -> Registration:
     return NiftyReg() if settings.registration == "niftyreg" else BuiltinRegistration()
+
+
+def needs_bet(scan: Scan, settings: Settings) -> bool:
+    wanted = settings.brain_mask == "bet" and scan.brain_mask is None
+    return wanted and not brain.is_stripped(read_image(scan.t1w))
 
 
 def brain_mask(t1w: Image, settings: Settings, workspace: Workspace) -> Mask:

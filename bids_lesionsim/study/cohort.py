@@ -1,12 +1,13 @@
 """Finds and checks everything that a study needs, before any of it is worked on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from bids_lesionsim import store
+from bids_lesionsim.anatomy import fsl
 from bids_lesionsim.derivatives.description import is_synthetic
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import Problems
@@ -15,6 +16,7 @@ from bids_lesionsim.inputs.reading import host_reader, read_donors, read_hosts
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.cases import Case
 from bids_lesionsim.model.scans import Atlas, Dataset, Donor, Host, Scan
+from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.open_data.fetch import find_atlases
 from bids_lesionsim.segmenters.methods import Method, needs_atlases
 from bids_lesionsim.segmenters.protocol import Segmenter
@@ -29,7 +31,10 @@ from bids_lesionsim.workflow.provenance import Provenance
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """`segmenters` and their `versions` are by name, and `sham_sources` by host."""
+    """`segmenters` and their `versions` are by name, and `sham_sources` by host.
+
+    `extraction` has the provenance of each scan's brain extraction, where that is BET's.
+    """
 
     hosts: Sequence[Host]
     donors: Sequence[Donor]
@@ -40,6 +45,7 @@ class Cohort:
     segmenters: Mapping[str, Segmenter]
     versions: Mapping[str, Mapping[str, str]]
     simulation_versions: Mapping[str, str]
+    extraction: Mapping[Scan, Provenance]
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -89,12 +95,38 @@ def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort
     with problems.collect():
         earlier = (case for plan in read_plans(ledger.out) for case in plan.cases)
         check_distinct((*earlier, *cases))
+    extraction: dict[Scan, Provenance] = {}
     with problems.collect():
         check_scans(list(dict.fromkeys((*hosts, *sources.values(), *donors, *atlases))), threads)
+        prepared = dict.fromkeys((*hosts, *sources.values(), *donors))
+        bet, extraction = _bet(study.settings, prepared, ledger.provenance)
+        simulation_versions |= bet
     problems.raise_if_any()
     return Cohort(
-        hosts, donors, atlases, sources, cases, methods, segmenters, versions, simulation_versions
+        hosts,
+        donors,
+        atlases,
+        sources,
+        cases,
+        methods,
+        segmenters,
+        versions,
+        simulation_versions,
+        extraction,
     )
+
+
+def _bet(
+    settings: Settings, scans: Iterable[Scan], stored: Provenance
+) -> tuple[dict[str, str], dict[Scan, Provenance]]:
+    """What BET adds to the provenance of the whole study, and to that of the scans with a skull."""
+    heads = [scan for scan in scans if toolbox.needs_bet(scan, settings)]
+    installed = fsl.versions("bet") if heads else {}
+    recorded = stored.get(sections.SIMULATION_TOOLS, {}).get(sections.BET)
+    if recorded and settings.brain_mask == "bet":
+        # A folder from release 0.2.0 keeps it there, or all of its records would be outdated.
+        return installed or {sections.BET: recorded}, {}
+    return {}, {scan: {sections.BET: installed} for scan in heads}
 
 
 def _sham_sources(study: Study, hosts: Sequence[Host], stored: Provenance) -> dict[str, Host]:

@@ -197,7 +197,7 @@ def _provenance(folders: Sequence[StudyFolder]) -> StudyProvenance:
     return StudyProvenance(
         version=__version__,
         settings=Settings(**{k: json.loads(v) for k, v in stored[sections.SETTINGS].items()}),
-        simulation_versions=stored[sections.SIMULATION_TOOLS],
+        simulation_versions={**stored[sections.SIMULATION_TOOLS], **stored.get(sections.BET, {})},
         method_versions={
             method: stored.get(method_section(parse_method(method).segmenter), {})
             for method in sorted({method for plan in plans for method in plan.methods})

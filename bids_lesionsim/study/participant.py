@@ -104,11 +104,13 @@ def _tasks(
     study: Study, cohort: Cohort, out: OutputFolder, resources: Resources
 ) -> tuple[list[Task], list[Task]]:
     settings, versions, threads = study.settings, cohort.simulation_versions, resources.threads
+    bet = next((used[sections.BET] for used in cohort.extraction.values()), {})
     simulation = Simulation(
-        CaseMaker(out, settings, versions, resources.workers),
+        CaseMaker(out, settings, {**versions, **bet}, resources.workers),
         sections.of_simulation(settings, versions, threads),
         {donor.label: donor for donor in cohort.donors},
         cohort.sham_sources,
+        cohort.extraction,
     )
     segmentation = Segmentation(
         out, cohort.segmenters, cohort.versions, cohort.atlases, settings.random_seed, threads

@@ -10,6 +10,8 @@ from bids_lesionsim.workflow.provenance import Provenance
 
 SETTINGS = "settings"
 SIMULATION_TOOLS = "simulation tools"
+# Only scans with a skull depend on BET. Release 0.2.0 listed it among the simulation tools.
+BET = "bet"
 
 
 def sham_section(host: str) -> str:
@@ -24,11 +26,19 @@ def of_simulation(settings: Settings, versions: Mapping[str, str], threads: int)
     }
 
 
+def _with_bet_apart(provenance: Provenance) -> Provenance:
+    """The same provenance, with BET in a section of its own whichever release recorded it."""
+    tools = dict(provenance.get(SIMULATION_TOOLS, {}))
+    if version := tools.pop(BET, None):
+        return {**provenance, SIMULATION_TOOLS: tools, BET: {BET: version}}
+    return provenance
+
+
 def study_wide(provenance: Provenance) -> Provenance:
     """The sections that must agree between folders for their hosts to be pooled."""
     return {
         section: values
-        for section, values in provenance.items()
-        if section in (SETTINGS, SIMULATION_TOOLS, ATLASES)
+        for section, values in _with_bet_apart(provenance).items()
+        if section in (SETTINGS, SIMULATION_TOOLS, BET, ATLASES)
         or section.startswith(("method ", "remedy ", "donor "))
     }

@@ -7,7 +7,7 @@ from functools import partial
 from bids_lesionsim.inputs import digests
 from bids_lesionsim.inputs.filenames import with_sidecars
 from bids_lesionsim.model.cases import HEALTHY, Case
-from bids_lesionsim.model.scans import Donor, Host
+from bids_lesionsim.model.scans import Donor, Host, Scan
 from bids_lesionsim.study import sections
 from bids_lesionsim.study.case_maker import CaseMaker
 from bids_lesionsim.study.task_names import brain_task, case_task, dictionary_task, labels_task
@@ -23,6 +23,7 @@ class Simulation:
     common_provenance: Provenance
     donors: Mapping[str, Donor]
     sham_sources: Mapping[str, Host]
+    extraction: Mapping[Scan, Provenance]
 
     def tasks(self, hosts: Sequence[Host], cases: Sequence[Case]) -> list[Task]:
         tasks = [self._dictionary(donor) for donor in self.donors.values()]
@@ -38,7 +39,11 @@ class Simulation:
             name=dictionary_task(donor.label),
             work=partial(self.maker.dictionary, donor),
             outputs=(self.maker.out.donor_folder(donor.label),),
-            provenance={**self.common_provenance, **digests.of_donor(donor)},
+            provenance={
+                **self.common_provenance,
+                **digests.of_donor(donor),
+                **self.extraction.get(donor, {}),
+            },
         )
 
     def _preparation(self, scan: Host) -> Task:
@@ -46,7 +51,7 @@ class Simulation:
             name=_preparation_task(scan),
             work=partial(self.maker.preparation, scan),
             outputs=(self.maker.out.host_folder(scan.name),),
-            provenance=self._host_provenance(scan),
+            provenance={**self._host_provenance(scan), **self.extraction.get(scan, {})},
         )
 
     def _host_provenance(self, scan: Host) -> dict[str, Mapping[str, str]]:

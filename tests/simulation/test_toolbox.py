@@ -9,9 +9,7 @@ from bids_lesionsim.simulation import toolbox
 from tests.simulation.phantoms import GRID, scan
 
 
-@pytest.mark.parametrize(
-    "choice", [{"registration": "niftyreg"}, {"tissue": "fast"}, {"brain_mask": "bet"}]
-)
+@pytest.mark.parametrize("choice", [{"registration": "niftyreg"}, {"tissue": "fast"}])
 def test_an_outside_program_is_needed_only_when_chosen(choice, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("FSLDIR", raising=False)
