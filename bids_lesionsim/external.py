@@ -1,5 +1,6 @@
 """The one way to run an outside program: in a safe folder, logged, limited, and never orphaned."""
 
+import getpass
 import os
 import re
 import shlex
@@ -197,7 +198,7 @@ def _start(
             # Looked up from our own folder, in case PATH has relative entries.
             executable=require(argv[0], "Install it, or add its folder to PATH."),
             cwd=folder,
-            env={**os.environ, **env},
+            env={**os.environ, "USER": os.environ.get("USER") or _user_name(), **env},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -207,3 +208,11 @@ def _start(
         raise MissingInputError(
             f"`{argv[0]}` cannot be started: {error.strerror}. A script needs a valid #! line."
         ) from error
+
+
+def _user_name() -> str:
+    """`docker run --user` gives a user no name, and FSL's fsl_sub dies without one."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())

@@ -5,13 +5,35 @@ from pathlib import Path
 
 from bids_lesionsim.anatomy.exchange import hand_over, take_back
 from bids_lesionsim.errors import MissingInputError
-from bids_lesionsim.external import Argv, Job, open_job, require
+from bids_lesionsim.external import Argv, Job, open_job
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.installation import require_runnable, require_system_program
 from bids_lesionsim.workflow.workspace import Workspace
 
 HOW_TO_GET = "Install FSL (https://fsl.fmrib.ox.ac.uk) and source $FSLDIR/etc/fslconf/fsl.sh."
 
 _CONDA_PACKAGES = {"bet": "fsl-bet2", "fast": "fsl-fast4", "run_first_all": "fsl-first"}
+
+# What each program calls in $FSLDIR/bin, by the conda package that holds it.
+HELPERS = {
+    "bet": {
+        "fsl-bet2": "bet2",
+        "fsl-avwutils": "fslhd fslstats fslval",
+        "fslpy": "imtest remove_ext",
+    },
+    "fast": {},
+    "run_first_all": {
+        "fsl-first": "first first_boundary_corr first_flirt first_mult_bcorr first_utils run_first",
+        "fsl-avwutils": "fslhd fslmaths fslmerge fslorient fslroi fslstats fslval",
+        "fsl-fast4": "fast",
+        "fsl-flirt": "convert_xfm flirt",
+        "fsl-misc_scripts": "fslecho",
+        "fsl-sub": "fsl_sub",
+        "fslpy": "imrm imtest remove_ext",
+    },
+}
+# Without dc, `bet -R` makes one pass and still exits with 0.
+_CALCULATORS = {"bet": "dc", "run_first_all": "bc"}
 
 
 def home() -> Path:
@@ -22,13 +44,26 @@ def home() -> Path:
 
 
 def versions(program: str) -> dict[str, str]:
-    """The FSL release of a program or, where FSL was installed in parts, its package's."""
-    require(program, HOW_TO_GET)
+    """The version of a program. Raises MissingInputError unless all that it calls can run."""
+    require_runnable([program], HOW_TO_GET)
+    version = _version(program)
+    for package, helpers in HELPERS[program].items():
+        require_runnable(
+            (home() / "bin" / helper for helper in helpers.split()),
+            f"{program} calls it: install FSL's package {package}.",
+        )
+    if calculator := _CALCULATORS.get(program):
+        require_system_program(calculator, calculator, program)
+    return {program: version}
+
+
+def _version(program: str) -> str:
+    """The FSL release or, where FSL was installed in parts, the program's package."""
     release = home() / "etc" / "fslversion"
     if release.is_file():
-        return {program: f"FSL {release.read_text().strip()}"}
+        return f"FSL {release.read_text().strip()}"
     for record in (home() / "conda-meta").glob(f"{_CONDA_PACKAGES[program]}-[0-9]*.json"):
-        return {program: record.stem}
+        return record.stem
     raise MissingInputError(f"FSLDIR is {home()}, which does not hold FSL. {HOW_TO_GET}")
 
 

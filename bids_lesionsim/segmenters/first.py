@@ -8,13 +8,18 @@ from bids_lesionsim.anatomy.exchange import hand_over
 from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.errors import MissingInputError
-from bids_lesionsim.external import Job, open_job, require
+from bids_lesionsim.external import Job, open_job
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters.label_checks import checked_structures
 from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
+
+_DATA_PACKAGES = {
+    "first/models_336_bin": "fsl-data_first_models_336_bin",
+    "standard/MNI152_T1_1mm_subbr_mask.nii.gz": "fsl-data_standard",
+}
 
 # An adult's 15 structures fill about 70 ml. A failed fit to the template scales them all.
 _PLAUSIBLE_ML = (25, 160)
@@ -26,13 +31,9 @@ class First:
 
     def versions(self) -> dict[str, str]:
         found = fsl.versions("run_first_all")
-        require("bc", "FIRST's scripts need it: install your system's `bc` package.")
-        models = fsl.home() / "data" / "first" / "models_336_bin"
-        if not models.is_dir():
-            raise MissingInputError(
-                f"FIRST's shape models are not in {models}. "
-                "Install FSL's package fsl-data_first_models_336_bin."
-            )
+        for name, package in _DATA_PACKAGES.items():
+            if not (path := fsl.home() / "data" / name).exists():
+                raise MissingInputError(f"FIRST needs {path}. Install FSL's package {package}.")
         return {"first": str(ALGORITHM), **found}
 
     def segment(self, t1w: Image, atlases: Sequence[Atlas], workspace: Workspace) -> Labels:

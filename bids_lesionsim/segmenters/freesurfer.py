@@ -15,6 +15,7 @@ from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import open_job, require
 from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.installation import require_runnable, require_system_program
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters.label_checks import checked_structures
 from bids_lesionsim.workflow.workspace import Workspace
@@ -33,6 +34,17 @@ _STAGES = {
 }
 _LARGEST_VIEW_MM = 256
 
+# The main programs that recon-all calls. The 4dfp ones are in Fortran, and need libquadmath.
+HELPERS = (
+    *("mri_convert", "mri_nu_correct.mni", "AntsN4BiasFieldCorrectionFs"),
+    *("talairach_avi", "mpr2mni305", "analyzeto4dfp", "gauss_4dfp", "imgreg_4dfp"),
+    *("mri_normalize", "mri_watershed", "mri_em_register"),
+    *("mri_ca_normalize", "mri_ca_register", "mri_ca_label", "mri_cc"),
+    *("mri_segment", "mri_fill", "mri_tessellate", "mri_segstats"),
+    *("mris_fix_topology", "mris_place_surface", "mris_register", "mris_volmask"),
+)
+SYSTEM_PACKAGES = {"bc": "bc", "perl": "perl", "uptime": "procps"}
+
 
 @dataclass(frozen=True)
 class FreeSurfer:
@@ -43,8 +55,16 @@ class FreeSurfer:
     uses_atlases = False
 
     def versions(self) -> dict[str, str]:
-        require("recon-all", HOW_TO_GET)
+        require_runnable(["recon-all"], HOW_TO_GET)
         found = {"freesurfer": str(ALGORITHM), "recon-all": build(), "recon-all stage": self.stage}
+        require(
+            "talairach_avi",
+            "recon-all needs it for every aseg but SynthSeg's, and FreeSurfer 8.2.0 for Ubuntu "
+            "lacks it. Use FreeSurfer 7.4.1 or 8.1.0.",
+        )
+        require_runnable(HELPERS, f"recon-all calls it. {HOW_TO_GET}")
+        for program, package in SYSTEM_PACKAGES.items():
+            require_system_program(program, package, "recon-all")
         find_licence(self.licence_file)
         return found
 

@@ -4,6 +4,7 @@ from importlib.metadata import distributions
 
 from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.external import require
+from bids_lesionsim.installation import require_runnable
 from bids_lesionsim.segmenters import freesurfer
 from bids_lesionsim.segmenters.command import CommandSegmenter
 
@@ -14,6 +15,7 @@ _HOW_TO_GET = (
 
 
 def _installed() -> dict[str, str]:
+    require_runnable(["run_samseg"], _HOW_TO_GET)
     # The program cannot be asked, so look at the environment that it is installed in.
     prefix = require("run_samseg", _HOW_TO_GET).resolve().parent.parent
     libraries = [str(path) for path in prefix.glob("lib*/python*/*-packages")]

@@ -1,13 +1,13 @@
 """SynthSeg (Billot et al., 2023), from FreeSurfer, on the CPU."""
 
 from bids_lesionsim.anatomy.schemes import SCHEMES
-from bids_lesionsim.external import require
+from bids_lesionsim.installation import require_runnable
 from bids_lesionsim.segmenters import freesurfer
 from bids_lesionsim.segmenters.command import CommandSegmenter
 
 
 def _installed() -> dict[str, str]:
-    require("mri_synthseg", freesurfer.HOW_TO_GET)
+    require_runnable(["mri_synthseg"], freesurfer.HOW_TO_GET)
     return {"synthseg": freesurfer.build()}
 
 

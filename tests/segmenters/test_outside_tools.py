@@ -146,6 +146,7 @@ def test_freesurfers_stage_is_part_of_its_version(home):
         ("first", "bin/bc", "`bc` package"),
         ("first", "etc/fslversion", "does not hold FSL"),
         ("first", "data/first/models_336_bin", "fsl-data_first_models"),
+        ("first", "data/standard", "fsl-data_standard"),
         ("freesurfer", "license.txt", "--fs-license-file"),
         ("freesurfer", "build-stamp.txt", "SetUpFreeSurfer.sh"),
         ("synthseg", "bin/mri_synthseg", "Install FreeSurfer"),

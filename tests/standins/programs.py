@@ -8,6 +8,7 @@ STANDIN_FAULT names a way to go wrong.
 import argparse
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,6 +33,17 @@ def options(valued, flags=""):
 def unquoted():
     """Split the arguments again, as a script that does not quote its variables does."""
     sys.argv[1:] = " ".join(sys.argv[1:]).split()
+
+
+def runs(program):
+    """Call another program as a script does, which goes on after the shell's complaint."""
+    return subprocess.run(["/bin/sh", "-c", '"$0"', program]).returncode == 0
+
+
+def has_user_name():
+    """As Python's getpass finds one; an "unknown user" is not in /etc/passwd."""
+    variables = "LOGNAME", "USER", "LNAME", "USERNAME"
+    return FAULT != "unknown user" or any(map(os.environ.get, variables))
 
 
 def save_fsl(data, like, stem):
@@ -97,6 +109,7 @@ def bet():
     args = options("-f", "-m -R")
     source, stem = args.files
     image = nib.load(source)
+    print("bet2 runs", "until its centre settles" if args.R and runs("dc") else "once")
     save_fsl(image.get_fdata() * brain_of(image), image, stem)
     if args.m:
         save_fsl(brain_of(image).astype(np.int16), image, f"{stem}_mask")
@@ -117,6 +130,11 @@ def run_first_all():
     Path(args.i.removesuffix(".nii.gz") + "_to_std_sub.mat").touch()
     logs = Path(f"{args.o}.logs")
     logs.mkdir()
+    if not has_user_name():
+        print("fsl_sub: KeyError: 'getpwuid(): uid not found'")
+        return
+    if not runs(HOME / "bin" / "fslecho"):
+        return  # No step's command was written.
     configuration = os.environ.get("FSLSUB_CONF")
     if not configuration or "method: shell" not in Path(configuration).read_text():
         return  # The steps wait in the cluster's queue.
@@ -137,6 +155,10 @@ def recon_all():
     home = Path(os.environ["FREESURFER_HOME"])
     if not Path(os.environ.get("FS_LICENSE", home / "license.txt")).is_file():
         sys.exit("ERROR: no licence file")
+    is_v8 = "-8." in (home / "build-stamp.txt").read_text()
+    by_synthseg = is_v8 and os.environ.get("FS_V8_XOPTS") != "0"
+    if is_v8 and not runs("uptime"):
+        sys.exit("recon-all exited with ERRORS")
     subject = Path(args.sd, args.s)
     mri, running = subject / "mri", subject / "scripts" / "IsRunning.lh+rh"
     if running.exists() or (args.i and subject.exists()):
@@ -150,6 +172,8 @@ def recon_all():
     if args.autorecon1:
         if np.max(np.multiply(image.shape, image.header.get_zooms())) > 256 and not args.cw256:
             sys.exit("ERROR! FOV > 256")
+        if not by_synthseg and not (runs("talairach_avi") and runs("gauss_4dfp")):
+            sys.exit("ERROR: Talairach failed!")
         shutil.copy(mri / "rawavg.mgz", mri / "T1.mgz")
         skips = args.noskullstrip and sys.argv.index("-noskullstrip") > sys.argv.index(
             "-autorecon1"
@@ -162,8 +186,7 @@ def recon_all():
         if FAULT == "crash" or not (mri / "brainmask.mgz").exists():
             running.with_name("recon-all.error").touch()
             sys.exit("recon-all exited with ERRORS")
-        is_v8 = "-8." in (home / "build-stamp.txt").read_text()
-        print("aseg by", "SynthSeg" if is_v8 and os.environ.get("FS_V8_XOPTS") != "0" else "GCA")
+        print("aseg by", "SynthSeg" if by_synthseg else "GCA")
         save_conformed(image, mri / "aseg.presurf.mgz")
     if args.autorecon3:
         shutil.copy(mri / "aseg.presurf.mgz", mri / "aseg.mgz")
