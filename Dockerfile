@@ -36,10 +36,12 @@ RUN python3 -m venv /opt/venv \
 
 FROM libraries AS slim
 # Apptainer mounts the caller's home and passes their variables on: neither may reach Python.
+# `docker run --user` gives a user no name, and FSL's fsl_sub dies without one.
 ENV PATH=/opt/venv/bin:/opt/niftyreg/bin:$PATH \
     PYTHONNOUSERSITE=1 \
     PYTHONPATH= \
     LANG=C.UTF-8 \
+    USER=lesionsim \
     LESIONSIM_CONTAINER=1 \
     LESIONSIM_ATLAS_DIR=/opt/data/atlases
 COPY . /opt/lesionsim/
@@ -48,6 +50,10 @@ RUN pip install --no-cache-dir --no-deps /opt/lesionsim \
     && (cd /opt/lesionsim && rm -r bids_lesionsim build ./*.egg-info) \
     && lesionsim fetch /opt/data --only atlases ${DATA_MIRROR:+--mirror "$DATA_MIRROR"} \
     && chmod -R a+rX /opt/lesionsim /opt/data
+# Each image ends by checking, as a user with no account, that its programs can start.
+RUN setpriv --reuid 4321 --regid 4321 --clear-groups \
+        lesionsim doctor --require fusion niftyreg vote \
+    && rm -rf /tmp/*
 ENTRYPOINT ["/opt/venv/bin/python", "/opt/lesionsim/run.py"]
 
 FROM system AS fsl
@@ -56,7 +62,7 @@ RUN micromamba create -y --always-copy -p /opt/fsl \
         -c https://fsl.fmrib.ox.ac.uk/fsldownloads/fslconda/public -c conda-forge \
         fsl-avwutils=2209.3 fsl-base=2508.1 fsl-bet2=2111.8 fsl-fast4=2111.3 fsl-flirt=2111.4 \
         fsl-sub=2.10.0 fsl-first=2203.1 fsl-data_first_models_336_bin=2006.0 \
-        fsl-data_standard=2208.0
+        fsl-data_standard=2208.0 fsl-misc_scripts=2111
 
 FROM system AS freesurfer
 RUN apt-get update && apt-get install -y --no-install-recommends curl
@@ -69,7 +75,7 @@ RUN curl -fsSL --retry 5 -o /freesurfer.tar.gz \
 FROM slim AS full
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        bc dc libgomp1 libxmu6 libxt6 perl tcsh \
+        bc dc libgomp1 libquadmath0 libxmu6 libxt6 perl procps tcsh \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=fsl /opt/fsl /opt/fsl
 COPY --from=freesurfer /opt/freesurfer /opt/freesurfer
@@ -90,3 +96,8 @@ ENV PATH=$PATH:/opt/freesurfer/bin:/opt/freesurfer/mni/bin:/opt/fsl/bin \
     MNI_DATAPATH=/opt/freesurfer/mni/data \
     PERL5LIB=/opt/freesurfer/mni/share/perl5 \
     MNI_PERL5LIB=/opt/freesurfer/mni/share/perl5
+# The image holds no FreeSurfer licence, and the check takes any file for one.
+RUN setpriv --reuid 4321 --regid 4321 --clear-groups \
+        lesionsim doctor --require fusion niftyreg vote bet fast first freesurfer samseg synthseg \
+            --fs-license-file /opt/lesionsim/version \
+    && rm -rf /tmp/*

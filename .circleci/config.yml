@@ -6,6 +6,10 @@ parameters:
   image:
     type: string
     default: bids/lesionsim
+  recon-all-minutes:
+    description: Empty runs recon-all to its end, on a plan that gives a job five hours.
+    type: string
+    default: "25"
 
 executors:
   builder:
@@ -62,24 +66,34 @@ jobs:
       - store_artifacts:
           path: /tmp/ci/study/group
 
+  # A job may run for an hour on the free plan, and each builds the image, so each tries one thing.
   full:
+    parameters:
+      method:
+        type: string
+      scan:
+        type: enum
+        enum: [head, stripped]
+        default: head
+      minutes:
+        description: When to stop recon-all, which takes hours. Empty lets it finish.
+        type: string
+        default: ""
+      size:
+        type: string
+        default: large
     executor: builder
-    # SynthSeg needs more than 15 GB.
-    resource_class: xlarge
+    resource_class: << parameters.size >>
     steps:
       - build:
           target: full
       - run:
-          name: Test the adapters against the real FSL and FreeSurfer, allowing no skip
+          name: Run << parameters.method >> as an unknown user, read-only and offline
           command: |
             echo "${FS_LICENSE_BASE64:?}" | base64 --decode > /tmp/license.txt
-            docker run --rm -v /tmp/license.txt:/license.txt:ro -e FS_LICENSE=/license.txt \
-              -v "$PWD/tests:/ci/tests:ro" -v "$PWD/examples:/ci/examples:ro" \
-              -v "$PWD/pyproject.toml:/ci/pyproject.toml:ro" -w /ci \
-              -e LESIONSIM_MAY_SKIP='^$' --entrypoint sh full -ec '
-                pip install -c /opt/lesionsim/constraints.txt hypothesis pytest
-                pytest -v tests/segmenters/test_outside_tools.py -k "real and not fastsurfer"'
-          no_output_timeout: 4h
+            FS_LICENSE=/tmp/license.txt scripts/test-full-image full \
+              << parameters.method >> << parameters.scan >> << parameters.minutes >>
+          no_output_timeout: 5h
 
   publish:
     executor: builder
@@ -111,14 +125,41 @@ workflows:
       - slim:
           filters: *every-commit-and-release
       - full:
+          name: first-<< matrix.scan >>
+          method: first
+          matrix:
+            alias: first
+            parameters:
+              scan: [head, stripped]
           requires: [lint-and-test, slim]
-          filters:
+          filters: &main-and-release
             branches:
               only: main
             tags:
               only: /^v.*/
+      - full:
+          name: freesurfer-<< matrix.scan >>
+          method: freesurfer
+          minutes: << pipeline.parameters.recon-all-minutes >>
+          matrix:
+            alias: freesurfer
+            parameters:
+              scan: [head, stripped]
+          requires: [lint-and-test, slim]
+          filters: *main-and-release
+      - full:
+          name: samseg
+          method: samseg
+          requires: [lint-and-test, slim]
+          filters: *main-and-release
+      - full:
+          name: synthseg
+          method: synthseg
+          size: xlarge # It needs more than 15 GB.
+          requires: [lint-and-test, slim]
+          filters: *main-and-release
       - publish:
-          requires: [full]
+          requires: [first, freesurfer, samseg, synthseg]
           filters:
             branches:
               ignore: /.*/

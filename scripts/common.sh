@@ -40,3 +40,19 @@ as_user() {
         "$@"
     fi
 }
+
+# check_study FOLDER N: it has a report, and N segmentations that each overlap the manual labels.
+check_study() {
+    [ -s "$1/group/report.html" ] || fail "no report"
+    python3 - "$1/group/metrics.tsv" "$2" << 'END'
+import csv, statistics, sys
+
+rows = list(csv.DictReader(open(sys.argv[1]), delimiter="\t"))
+results = sorted({(row["method"], row["case"]) for row in rows})
+assert len(results) == int(sys.argv[2]), f"expected {sys.argv[2]} segmentations: {results}"
+for result in results:
+    dice = statistics.mean(float(r["dice"]) for r in rows if (r["method"], r["case"]) == result)
+    print(*result, f"mean Dice {dice:.1f}")
+    assert dice > 70
+END
+}
