@@ -128,7 +128,8 @@ def test_grandchildren_end_when_we_are_killed_outright(tmp_path):
     family = Descendants(tmp_path)
     ours = (
         "import sys, pathlib; from bids_lesionsim import external;"
-        "from bids_lesionsim.model.workspace import Workspace; here = pathlib.Path(sys.argv[1])\n"
+        "from bids_lesionsim.workflow.workspace import Workspace;"
+        "here = pathlib.Path(sys.argv[1])\n"
         "with external.open_job(Workspace(here, here, here / 'log')) as job:"
         " job.run(['sh', '-c', sys.argv[2]])"
     )
