@@ -43,10 +43,10 @@ def measure(
         t1w, truth = aged(t1w, resample(truth, t1w.grid), args.age, rng)
     others = atlases_of_others(scan, atlases)
     wall, cpu = time.perf_counter(), time.process_time()
-    fit = Fusion().fit(t1w, others, workspace)
+    labels = Fusion().segment(t1w, others, workspace)
     seconds = {"wall_s": time.perf_counter() - wall, "cpu_s": time.process_time() - cpu}
-    return pd.DataFrame(score(fit.labels, None, truth, None)).assign(
-        scan=scan.name, person=scan.person, warnings=len(fit.warnings), **seconds
+    return pd.DataFrame(score(labels, None, truth, None)).assign(
+        scan=scan.name, person=scan.person, warnings=len(labels.findings), **seconds
     )
 
 

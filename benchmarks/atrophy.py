@@ -22,7 +22,7 @@ from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.registration.transforms import Warp
-from bids_lesionsim.segmenters import remedies
+from bids_lesionsim.segmenters.apply import apply_method
 from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.simulation.dictionary import LesionDictionary, build_dictionary
@@ -45,12 +45,8 @@ def resizing(truth: Labels, values: list[int], change: float) -> Warp:
 def segment(
     method: str, t1w: Image, lesions: Mask | None, atlases: list[Atlas], workspace: Workspace
 ) -> Labels:
-    remedy = parse_method(method).remedy
-    if lesions and remedy == "mask":
-        return Fusion().segment_around(t1w, lesions, atlases, workspace)
-    if lesions and remedy:
-        t1w = remedies.fill(remedy, t1w, lesions, atlases, workspace)
-    return Fusion().segment(t1w, atlases, workspace)
+    result = apply_method(parse_method(method), Fusion(), t1w, atlases, workspace, lesions=lesions)
+    return result.require()
 
 
 def measure(

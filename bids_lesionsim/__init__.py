@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from bids_lesionsim.errors import LesionSimError
     from bids_lesionsim.inputs.selection import Selection
     from bids_lesionsim.model.settings import PAPER_SETTINGS, Settings
-    from bids_lesionsim.patients.run import fill, segment
+    from bids_lesionsim.patients.filling import fill
+    from bids_lesionsim.patients.segmentation import segment
     from bids_lesionsim.segmenters.registry import SegmenterOptions
     from bids_lesionsim.study.demo import run_demo
     from bids_lesionsim.study.design import Study
@@ -43,12 +44,12 @@ _MODULES = {
     "Settings": "model.settings",
     "Study": "study.design",
     "__version__": "version",
-    "fill": "patients.run",
+    "fill": "patients.filling",
     "read_results": "study.gather",
     "run_demo": "study.demo",
     "run_group": "study.group",
     "run_participant": "study.participant",
-    "segment": "patients.run",
+    "segment": "patients.segmentation",
 }
 
 

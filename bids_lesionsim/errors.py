@@ -1,5 +1,6 @@
 """Errors that are meant for the user: each names the file, the cause and the remedy."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,6 +49,17 @@ class ToolTimeoutError(ToolFailedError):
 
 class ToolInterruptedError(LesionSimError):
     """A signal or a full disk stopped a tool: no fault of its own, so the next run retries."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
+def machine_trouble(error: OSError | MemoryError) -> str:
+    """The cause and the remedy, for an error that is no fault of an input or a method."""
+    if is_out_of_memory(error):
+        return "Out of memory. Give the job more, or lower --nprocs."
+    return f"{error}. Check the path, its permissions and the disk."
 
 
 class Problems:

@@ -35,8 +35,9 @@ _THREAD_VARIABLES = (
 # recon-all takes "-help" or "-version" anywhere in its arguments for the option.
 _SAFE_PATH = re.compile(r"(?!.*-(?:help|version))[A-Za-z0-9_./-]+")
 # What a script prints when the machine, not the image, stopped one of its steps.
-_MACHINE_TROUBLE = re.compile(
-    r"No space left on device|Disk quota exceeded|(?:^|\d +)Killed\b", re.MULTILINE
+_NO_DISK = re.compile("No space left on device|Disk quota exceeded")
+_NO_MEMORY = re.compile(
+    r"(?:^|\d +)Killed\b|Cannot allocate memory|std::bad_alloc|^MemoryError", re.MULTILINE
 )
 _FULL_DISK_BYTES = 1_000_000
 _LOG_TAIL_BYTES = 4_000
@@ -103,8 +104,10 @@ class Job:
         with log.open("rb") as file:
             file.seek(max(self.log_start, log.stat().st_size - _LOG_TAIL_BYTES))
             tail = file.read().decode(errors="replace")
-        if _MACHINE_TROUBLE.search(tail) or shutil.disk_usage(self.folder).free < _FULL_DISK_BYTES:
-            return ToolInterruptedError(f"{cause}, for lack of disk space or memory. See {log}.")
+        if _NO_MEMORY.search(tail):
+            return ToolInterruptedError(f"{cause}, for lack of memory. See {log}.")
+        if _NO_DISK.search(tail) or shutil.disk_usage(self.folder).free < _FULL_DISK_BYTES:
+            return ToolInterruptedError(f"{cause}, for lack of disk space. See {log}.")
         return ToolFailedError(f"{cause}. See {log}.")
 
 

@@ -90,7 +90,11 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 def fingerprint(content: Any) -> str:
     """A short digest of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return bytes_fingerprint(json.dumps(content, sort_keys=True).encode())
+
+
+def bytes_fingerprint(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def derive_seed(seed: int, *names: str) -> int:
@@ -100,12 +104,17 @@ def derive_seed(seed: int, *names: str) -> int:
 
 def file_fingerprint(path: Path) -> str:
     """A short digest of a file's bytes: copying or touching the file does not change it."""
+    return _digest(path.resolve(), change_stamp(path))
+
+
+def change_stamp(path: Path) -> tuple[int, ...]:
+    """Changes whenever the file's content does, and costs no reading."""
     status = path.stat()
-    return _digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache
-def _digest(path: Path, *_changes_with_content: int) -> str:
+def _digest(path: Path, _stamp: object) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 

@@ -20,7 +20,16 @@ Row = Mapping[str, Any]
 
 MISSING = "n/a"
 # Columns of labels, in which `007` is not the number 7.
-TEXT_COLUMNS = ("host", "dataset", "person", "case", "donor", "participant_id")
+TEXT_COLUMNS = (
+    "host",
+    "dataset",
+    "person",
+    "case",
+    "donor",
+    "participant_id",
+    "subject",
+    "session",
+)
 
 # How R, pandas, Excel, databases, SAS and people write an empty cell.
 _BLANK = re.compile(r"#?n/a|<?na>?|n\.a\.?|nan|null|\\n|[-–—.?]*", re.IGNORECASE)

@@ -1,5 +1,7 @@
 """What one segmentation says about each structure. docs/statistics.md defines the columns."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -29,11 +31,16 @@ Row = dict[str, float | str | None]
 
 
 def score(
-    segmentation: Labels | None, healthy: Labels | None, truth: Labels | None, lesions: Mask | None
+    segmentation: Labels | None,
+    healthy: Labels | None,
+    truth: Labels | None,
+    lesions: Mask | None,
+    cut: Collection[str] = (),
 ) -> list[Row]:
     """A row for each structure, with None for whatever these inputs cannot give.
 
     `healthy` is the segmentation of the untouched host and `truth` its manual labels.
+    The structures named in `cut` are not wholly in the scan, and get no figures.
     """
     rows: list[Row] = [
         {"structure": each.name, **dict.fromkeys(COLUMNS)} for each in PAPER_STRUCTURES
@@ -49,6 +56,8 @@ def score(
     lesion_surface = _lesion_surface(lesions) if lesions else None
     for row, value in zip(rows, PAPER_VALUES, strict=True):
         box = boxes.get(value)
+        if row["structure"] in cut:
+            continue
         if box is None:
             row["volume_mm3"] = 0.0
             continue

@@ -1,11 +1,17 @@
 """Finds the brain in a T1w scan, whether or not its skull has been stripped."""
 
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+
 import numpy as np
 from scipy import ndimage
 
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.imaging.zero_level import blank_value
 
 ALGORITHM = 1
 
@@ -15,6 +21,7 @@ _LARGEST_BRAIN_ML = 2600.0
 _FULLEST_BOX = 0.9  # A brain fills about half of the box around it.
 _SHELL_MM = 3.0
 _SKULL_DEPTH_MM = 24.0
+_RIM_MM = 1.0
 
 
 def is_stripped(t1w: Image) -> bool:
@@ -26,16 +33,16 @@ def is_stripped(t1w: Image) -> bool:
     return volume_ml <= _SMALLEST_HEAD_ML
 
 
-def find_brain(t1w: Image) -> Mask:
-    """The brain with its ventricles. For a stripped scan, all that the stripping kept."""
+def find_brain(t1w: Image, lesions: Mask | None = None) -> Mask:
+    """The brain with its ventricles. For a stripped scan, all that the stripping kept.
+
+    What a head shows within `lesions` has no bearing on the result.
+    """
     foreground = _foreground(t1w)
     if not foreground.data.any():
         raise InputError("The scan is blank: all its voxels have one value.")
     if not is_stripped(t1w):
-        # Its libraries take a while to load, and stripped scans do without them.
-        from bids_lesionsim.anatomy.brain_extraction import extract_brain
-
-        return extract_brain(t1w)
+        return Mask(_extracted(_Content(_flat_within(t1w, lesions))), t1w.grid)
     box = t1w.grid.box_around(foreground.data)
     cropped = foreground.crop(box)
     return cropped.with_data(fill_holes(cropped.data)).uncrop(box, t1w.grid)
@@ -48,10 +55,36 @@ def fill_holes(mask: Array) -> Array:
 
 
 def _foreground(t1w: Image) -> Mask:
-    """The voxels that are not blank. Blank is 0, or the value that all eight corners share."""
-    corners = t1w.data[np.ix_([0, -1], [0, -1], [0, -1])]
-    blank = corners.flat[0] if np.ptp(corners) == 0 else 0
-    return Mask(t1w.data != blank, t1w.grid)
+    return Mask(t1w.data != blank_value(t1w), t1w.grid)
+
+
+def _flat_within(t1w: Image, lesions: Mask | None) -> Image:
+    """With the lesions as bright as the tissue around them."""
+    if lesions is None or not lesions.data.any():
+        return t1w
+    around = within(lesions, _RIM_MM + t1w.grid.spacing_mm.min()).data & ~lesions.data
+    return t1w.with_data(np.where(lesions.data, np.median(t1w.data[around]), t1w.data))
+
+
+@dataclass(unsafe_hash=True)
+class _Content:
+    """An image that equals any other with the same voxels and grid."""
+
+    image: Image = field(compare=False)
+    digest: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        geometry = np.append(self.image.grid.affine, self.image.grid.shape)
+        self.digest = hashlib.sha256(self.image.data.data).digest() + geometry.tobytes()
+
+
+# A scan's check, its remedy and its segmenter each ask for the same brain, one after another.
+@lru_cache(maxsize=4)
+def _extracted(head: _Content) -> Array:
+    # Its libraries take a while to load, and stripped scans do without them.
+    from bids_lesionsim.anatomy.brain_extraction import extract_brain
+
+    return extract_brain(head.image).data
 
 
 def _is_bare(t1w: Image, foreground: Mask) -> bool:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_labels
 from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.imaging.volume import Labels
+from bids_lesionsim.imaging.volume import LARGEST_LABEL, Labels
 from bids_lesionsim.model.scans import LabelFile
 
 # Left and right values, in FreeSurfer, Neuromorphometrics and CerebrA; then the names that tables
@@ -31,6 +32,7 @@ _VALUES_BY_NAME = {name: ours for ours, _, _, names in _PARTS for name in names.
 _SIDES = {"left": 0, "l": 0, "lh": 0, "right": 1, "r": 1, "rh": 1}
 _FILLER = {"proper", "area", "nucleus"}
 _OLD_THALAMUS = {9: 10, 48: 49}
+_ALL_VALUES = {value: value for value in range(LARGEST_LABEL + 1)}
 
 SCHEMES: Mapping[str, Mapping[int, int]] = {
     "freesurfer": {value: value for ours, *_ in _PARTS for value in ours} | _OLD_THALAMUS,
@@ -71,6 +73,17 @@ def scheme_from_names(rows: Iterable[tuple[int, str]]) -> dict[int, int]:
         if ours and (len(sides) == 1 or ours[0] == ours[1]):
             scheme[value] = ours[min(sides, default=0)]
     return scheme
+
+
+def with_all_values(scheme: Mapping[int, int]) -> Mapping[int, int]:
+    """A scheme that is FreeSurfer's also keeps the values that we have no name for, as cortex's."""
+    is_ours = all(SCHEMES["freesurfer"].get(value) == ours for value, ours in scheme.items())
+    return {**_ALL_VALUES, **scheme} if is_ours and len(scheme) >= len(PAPER_VALUES) else scheme
+
+
+def read_all_labels(labels: LabelFile, onto: Grid) -> Labels:
+    """As `read_structures`, with every value that can be told in FreeSurfer's terms."""
+    return read_structures(LabelFile(labels.path, with_all_values(labels.scheme)), onto)
 
 
 def read_structures(labels: LabelFile, onto: Grid) -> Labels:

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, read_labels
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
@@ -28,9 +29,9 @@ def template_scan() -> RegistrationInput:
 
 
 @cache
-def template_labels() -> Labels:
-    """FreeSurfer's subcortical labels (values below 256) on the grid of `template_brain`."""
+def template_labels(onto: Grid | None = None) -> Labels:
+    """FreeSurfer's subcortical labels (values below 256), by default on `template_brain`'s grid."""
     labels = read_labels(
         _packaged("atlases/atlas_desikan_killiany.nii.gz"), {value: value for value in range(256)}
     )
-    return resample(labels, template_brain().grid)
+    return resample(labels, onto or template_brain().grid)

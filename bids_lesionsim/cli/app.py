@@ -60,7 +60,7 @@ def _add_design(group: options.Group) -> None:
         "--methods",
         metavar="M",
         help="fusion, vote, first, freesurfer, samseg, synthseg or your own, each alone or with "
-        "+fill or +wmfill (fusion: also +mask); or none (default: fusion fusion+mask)",
+        "+fill, +wmfill or (with a mask) +mask; or none (default: fusion fusion+mask)",
     )
     options.add_segmenter_options(group)
     add_list(

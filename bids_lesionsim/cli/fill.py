@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.patients.run import fill
+    from bids_lesionsim.patients.filling import fill
 
     common = patients.common_options(args)
     return patients.tell(

@@ -10,7 +10,7 @@ from bids_lesionsim.cli import environment, options
 from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 
 if TYPE_CHECKING:
-    from bids_lesionsim.patients.processing import ScanResult
+    from bids_lesionsim.patients.scan_result import ScanResult
 
 
 def add_arguments(parser: argparse.ArgumentParser, output: str) -> None:
@@ -22,6 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser, output: str) -> None:
         metavar=output,
         help="a .nii.gz file, or a folder for a dataset",
     )
+    parser.add_argument(
+        "--mask-drawn-on",
+        type=Path,
+        metavar="FLAIR",
+        help="the image in whose space a single scan's lesion mask lies, if not the T1w's",
+    )
     options.add_selection(parser)
     options.add_nprocs(parser)
     parser.add_argument(
@@ -32,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser, output: str) -> None:
         help="for the prepared atlases and scratch files",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace our earlier results")
+    parser.add_argument("--retry-failed", action="store_true", help="give failed scans another try")
 
 
 def work_dir(args: argparse.Namespace) -> Path | None:
@@ -51,6 +58,8 @@ def common_options(args: argparse.Namespace) -> dict[str, Any]:
         "nprocs": args.nprocs,
         "work_dir": work_dir(args),
         "overwrite": args.overwrite,
+        "retry_failed": args.retry_failed,
+        "mask_drawn_on": args.mask_drawn_on,
     }
 
 

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.patients.run import segment
+    from bids_lesionsim.patients.segmentation import segment
 
     results = segment(
         args.t1w,

@@ -7,7 +7,13 @@ from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any, NoReturn
 
-from bids_lesionsim.errors import LesionSimError, OutputError, UsageError
+from bids_lesionsim.errors import (
+    LesionSimError,
+    OutputError,
+    UsageError,
+    is_out_of_memory,
+    machine_trouble,
+)
 from bids_lesionsim.version import __version__
 
 
@@ -51,9 +57,9 @@ def exit_code(command: Callable[[], int]) -> int:
     except LesionSimError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
-    except OSError as error:
-        print(f"error: {error}. Check the path, its permissions and the disk.", file=sys.stderr)
-        return OutputError.exit_code
+    except (OSError, MemoryError) as error:
+        print(f"error: {machine_trouble(error)}", file=sys.stderr)
+        return (LesionSimError if is_out_of_memory(error) else OutputError).exit_code
     except KeyboardInterrupt as interruption:
         print("Stopped. Finished work is kept: run the command again to go on.", file=sys.stderr)
         return 128 + (interruption.args or (signal.SIGINT,))[0]

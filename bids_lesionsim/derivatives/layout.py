@@ -56,6 +56,14 @@ class OutputFolder(RunFolder):
         return self.records / "plans"
 
     @property
+    def volumes(self) -> Path:
+        return self.root / "volumes.tsv"
+
+    @property
+    def scans_page(self) -> Path:
+        return self.root / "scans.html"
+
+    @property
     def group(self) -> Path:
         return self.root / "group"
 

@@ -17,7 +17,7 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.freesurfer.mghformat import MGHError
 from nibabel.spatialimages import HeaderDataError
 
-from bids_lesionsim.errors import InputError
+from bids_lesionsim.errors import InputError, is_out_of_memory
 from bids_lesionsim.imaging.grid import SCANNER_SPACE, Array, Grid, Storage
 from bids_lesionsim.store import require_file
 
@@ -76,6 +76,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
+        if is_out_of_memory(error):
+            raise
         cause = " ".join(str(error).split())
         raise InputError(
             f"{path} is truncated, damaged or not an image ({cause}). Copy or convert it again."

@@ -59,7 +59,7 @@ class Folder:
 
     @property
     def _is_study(self) -> bool:
-        return RunFolder(self.root).provenance.exists()
+        return RunFolder(self.root).is_claimed
 
     @cached_property
     def entries(self) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bids_lesionsim import store
-from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.inputs.filenames import joined_entities, sidecar
 from bids_lesionsim.model.scans import Atlas, Donor, Host, LabelFile, Patient, Scan
 from bids_lesionsim.store import require_file
 from bids_lesionsim.workflow.provenance import Provenance
@@ -26,11 +26,7 @@ def of_labels(name: str, labels: LabelFile) -> Provenance:
     return {f"labels of {name}": _labels(labels)}
 
 
-def of_donor(donor: Donor) -> Provenance:
-    return of_patient(donor, donor.label)
-
-
-def of_patient(patient: Patient, label: str) -> Provenance:
+def of_patient(patient: Patient) -> Provenance:
     files = {
         "T1w": patient.t1w,
         "lesion mask": patient.lesion_mask,
@@ -38,7 +34,12 @@ def of_patient(patient: Patient, label: str) -> Provenance:
         "brain mask": patient.brain_mask,
         **patient.contrasts,
     }
-    return {f"donor {label}": _contents(files)}
+    return {patient_section(patient): _contents(files)}
+
+
+def patient_section(scan: Scan) -> str:
+    """Format 1 calls every scan with a lesion mask a donor."""
+    return f"donor {scan.label if isinstance(scan, Donor) else joined_entities(scan.name)}"
 
 
 def of_atlases(atlases: Sequence[Atlas]) -> Provenance:

@@ -105,3 +105,8 @@ def sidecar(image: Path) -> Path:
 
 def with_sidecars(*images: Path) -> tuple[Path, ...]:
     return (*images, *map(sidecar, images))
+
+
+def joined_entities(name: str) -> str:
+    """`sub-07_ses-2` is `07ses2`."""
+    return re.sub(r"[^A-Za-z0-9]", "", name.removeprefix("sub-"))

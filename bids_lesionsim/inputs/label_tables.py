@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import SCHEME_NAMES, SCHEMES, scheme_from_names, scheme_named_in
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES
 from bids_lesionsim.errors import InputError, MissingInputError, UsageError
 from bids_lesionsim.inputs.filenames import BidsFile
 from bids_lesionsim.inputs.selection import NO_LABELS
@@ -50,10 +50,10 @@ def read_scheme(table: Path) -> Mapping[int, int]:
         if names.setdefault(int(index), name) != name:
             raise InputError(f"{table} gives the index {index} two names. Keep one.")
     scheme = scheme_from_names(row for row in names.items() if row[0] != 0)
-    if absent := [s.name for s in PAPER_STRUCTURES if s.value not in scheme.values()]:
+    if not any(structure.value in scheme.values() for structure in ALL_STRUCTURES):
         raise InputError(
-            f"{table} does not name {', '.join(absent)}. Use these names in it, or leave out "
-            f"the hosts' labels with --label-scheme {NO_LABELS}."
+            f"{table} does not name {ALL_STRUCTURES[0].name} or any other of our structures. Use "
+            f"FreeSurfer's names in it, or leave out the labels with --label-scheme {NO_LABELS}."
         )
     return scheme
 

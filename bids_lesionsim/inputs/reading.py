@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from bids_lesionsim.errors import InputError, MissingInputError, Problems
 from bids_lesionsim.inputs import omissions
 from bids_lesionsim.inputs.dataset import Folder, open_dataset
-from bids_lesionsim.inputs.filenames import SUFFIXES, T1W_SUFFIXES, BidsFile
+from bids_lesionsim.inputs.filenames import SUFFIXES, T1W_SUFFIXES, BidsFile, joined_entities
 from bids_lesionsim.inputs.label_tables import describe_labels
 from bids_lesionsim.inputs.omissions import Found
 from bids_lesionsim.inputs.pairing import Subject
@@ -243,8 +243,8 @@ def _donor(subject: Subject, t1w: BidsFile, prefix: str) -> Donor | None:
 
 
 def _donor_label(t1w: BidsFile, prefix: str) -> str:
-    """`sub-07_ses-2` is `07ses2`. It depends on no other scan, so it never changes."""
-    return prefix + re.sub(r"[^A-Za-z0-9]", "", t1w.name.removeprefix("sub-"))
+    """It depends on no other scan, so it never changes."""
+    return prefix + joined_entities(t1w.name)
 
 
 def _refuse_namesakes(named: Iterable[tuple[str, Path]], remedy: str) -> None:

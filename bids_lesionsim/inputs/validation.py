@@ -6,24 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_lesionsim.anatomy.sides import swapped_structures
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.anatomy.thumbnail import Thumbnail, thin_out
 from bids_lesionsim.errors import InputError, Problems
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_labels, read_mask, read_voxels
 from bids_lesionsim.inputs import digests
-from bids_lesionsim.inputs.dataset import read_object
-from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.lesion_checks import check_against_scans, read_lesion_mask
 from bids_lesionsim.model.scans import Atlas, Host, LabelFile, Patient, Scan
 
 FIELD_OF_VIEW_MM = (40, 1000)
 _MIN_SHARE_INSIDE = 0.75
-_T2W_ECHO_TIME_MS = 50
-# T1w scans stay below 0.6; inverted, they pass 1.8.
-_T2W_TAIL_RATIO = 1.5
 
 
 def check_scans(scans: Sequence[Scan], threads: int) -> None:
@@ -44,23 +38,6 @@ def check_scans(scans: Sequence[Scan], threads: int) -> None:
     problems.raise_if_any()
 
 
-def check_t1w(path: Path) -> Thumbnail:
-    """Refuse a file that cannot be a T1w scan of a whole brain."""
-    thumbnail = _look_at(path)
-    echo_time = read_object(sidecar(path)).get("EchoTime")
-    if isinstance(echo_time, int | float):
-        # BIDS wants seconds, yet many sidecars hold milliseconds.
-        echo_time_ms = echo_time * 1000 if echo_time < 1 else echo_time
-        if echo_time_ms > _T2W_ECHO_TIME_MS:
-            raise InputError(
-                f"{path} has an EchoTime of {echo_time_ms:g} ms, as a T2w or FLAIR image does. "
-                "Give the T1w scan, or correct its sidecar."
-            )
-    if thumbnail.bright_tail_ratio > _T2W_TAIL_RATIO:
-        raise InputError(f"{path} looks like a T2w image: its CSF is bright. Give the T1w scan.")
-    return thumbnail
-
-
 def _check_lesion_mask(patient: Patient, thumbnails: Mapping[Path, Thumbnail]) -> None:
     """`thumbnails` has those of the patient's images that could be read."""
     path, image = patient.lesion_mask, patient.mask_drawn_on or patient.t1w
@@ -75,7 +52,7 @@ def _check_scan(scan: Scan) -> None:
     thumbnails: dict[Path, Thumbnail] = {}
     drawn_on = scan.mask_drawn_on if isinstance(scan, Patient) else None
     with problems.collect():
-        thumbnails[scan.t1w] = check_t1w(scan.t1w)
+        thumbnails[scan.t1w] = _look_at(scan.t1w)
     others = [] if isinstance(scan, Atlas) else [*scan.contrasts.values(), drawn_on]
     for path in dict.fromkeys(filter(None, others)):
         with problems.collect():
@@ -121,20 +98,7 @@ def _check_labels(file: LabelFile, t1w: Path, thumbnail: Thumbnail | None) -> No
     kept = {value: ours for value, ours in file.scheme.items() if ours in PAPER_VALUES}
     labels = read_labels(file.path, kept)
     voxels = np.argwhere(labels.data != 0)
-    present = np.unique(labels.data[tuple(voxels.T)])
-    if absent := [
-        structure.name for structure in PAPER_STRUCTURES if structure.value not in present
-    ]:
-        raise InputError(
-            f"{file.path} has no voxel of {', '.join(absent)}. "
-            "Check that its dseg.tsv, or --label-scheme, fits its values."
-        )
-    if names := swapped_structures(labels):
-        raise InputError(
-            f"{file.path} has its left on the right ({', '.join(names)}). "
-            "Correct its orientation, or the sides in its dseg.tsv."
-        )
-    if thumbnail:
+    if thumbnail and len(voxels):
         _check_place(file.path, labels.grid.to_world(voxels), t1w, thumbnail)
 
 

@@ -1,152 +1,120 @@
-"""What `lesionsim segment` and `lesionsim fill` do to one real scan, and the files they write."""
+"""What segmenting and filling a real scan have in common."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, Self
+
+import numpy as np
 
 from bids_lesionsim import store
-from bids_lesionsim.anatomy.brain import find_brain, is_stripped
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, only_structures, volumes_mm3
-from bids_lesionsim.errors import MissingInputError
-from bids_lesionsim.imaging.io import read_image, write_volume
-from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.anatomy import label_check, scan_quality
+from bids_lesionsim.anatomy.brain import find_brain
+from bids_lesionsim.anatomy.scan_quality import ScanQuality
+from bids_lesionsim.errors import InputError, MissingInputError
+from bids_lesionsim.imaging.io import read_image
+from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.imaging.zero_level import with_true_zero
+from bids_lesionsim.inputs.assessment import assess_file
 from bids_lesionsim.inputs.filenames import sidecar
-from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Patient, Scan
-from bids_lesionsim.report.pictures import write_check_picture
+from bids_lesionsim.patients.scan_result import ScanResult
 from bids_lesionsim.segmenters import remedies
-from bids_lesionsim.segmenters.fusion import Fusion
-from bids_lesionsim.segmenters.methods import Method, parse_method
-from bids_lesionsim.segmenters.protocol import Segmenter
-from bids_lesionsim.simulation.drawn import drawn_lesions
-from bids_lesionsim.tsv import write_rows
+from bids_lesionsim.segmenters.apply import Checked
+from bids_lesionsim.simulation.drawn import carried_lesions, check_in_brain, describe_mask
 from bids_lesionsim.version import __version__
 from bids_lesionsim.workflow.workspace import Workspace
 
 GENERATOR = "bids_lesionsim"
 
 
-@dataclass(frozen=True)
-class ScanResult:
-    """`warnings` is empty when the fit looks right. A fill has no `volumes_mm3`."""
-
-    scan: str
-    method: str
-    volumes_mm3: Mapping[str, float]
-    warnings: Sequence[str]
-
-
-class Treatment(Protocol):
-    @property
-    def versions(self) -> Mapping[str, str]: ...
+class Processing(Protocol):
+    """What is done to each scan, be it a file or one of a dataset's."""
 
     @property
     def atlases(self) -> Sequence[Atlas]: ...
 
+    def versions(self, scan: Scan) -> Mapping[str, str]: ...
+
     def file_name(self, scan: Scan) -> str:
         """The image's name in a derivative dataset. Raises if the scan lacks what is needed."""
 
+    def replaces(self, scan: Scan) -> str | None:
+        """The name that this result had before the scan gained or lost its mask, if another."""
+
     def files(self, image: Path) -> tuple[Path, ...]:
-        """Everything that `apply` writes."""
+        """Everything that `apply` may write."""
 
     def apply(self, scan: Scan, image: Path, workspace: Workspace) -> ScanResult: ...
 
 
 @dataclass(frozen=True)
-class Segmenting:
-    """With no `method`, `fusion` uses a scan's lesion mask if it has one."""
+class LoadedScan:
+    """All on the T1w's grid. Where no brain is found, `brain` is the whole view."""
 
-    method: Method | None
-    segmenter: Segmenter
-    versions: Mapping[str, str]
-    atlases: Sequence[Atlas]
+    scan: Scan
+    t1w: Image
+    brain: Mask
+    lesions: Mask | None
+    quality: ScanQuality
 
-    def _method_for(self, scan: Scan) -> Method:
-        method = self.method or parse_method(
-            "fusion+mask" if isinstance(scan, Patient) else "fusion"
-        )
-        if method.remedy:
-            _require_mask(scan, method.name)
-        return method
-
-    def file_name(self, scan: Scan) -> str:
-        return f"{scan.name}_seg-{self._method_for(scan).name}_dseg.nii.gz"
-
-    def files(self, image: Path) -> tuple[Path, ...]:
-        return image, sidecar(image), _beside(image, ".png"), _beside(image, "_volumes.tsv")
-
-    def apply(self, scan: Scan, image: Path, workspace: Workspace) -> ScanResult:
-        method, t1w = self._method_for(scan), read_image(scan.t1w)
-        atlases = atlases_of_others(scan, self.atlases)
-        lesions, seen = None, t1w
-        if method.remedy:
-            lesions = remedies.given_mask(method, _lesions(scan, t1w, find_brain(t1w)), seed=0)
-            if method.fills:
-                seen = remedies.fill(method.remedy, t1w, lesions, atlases, workspace)
-        warnings: Sequence[str] = ()
-        if isinstance(self.segmenter, Fusion):
-            ignored = lesions if method.remedy == "mask" else None
-            fit = self.segmenter.fit(seen, atlases, workspace, ignored)
-            labels, brain, warnings = fit.labels, fit.brain, fit.warnings
-        else:
-            labels, brain = self.segmenter.segment(seen, atlases, workspace), find_brain(t1w)
-        labels = only_structures(Labels(labels.data, t1w.grid))
-        result = ScanResult(scan.name, method.name, _volumes_mm3(labels), list(warnings))
-        _describe(image, result, self.versions)
-        write_volume(image, labels)
-        write_volumes(_beside(image, "_volumes.tsv"), [result])
-        write_check_picture(_beside(image, ".png"), t1w, brain, labels, lesions)
-        return result
-
-
-@dataclass(frozen=True)
-class Filling:
-    remedy: str
-    versions: Mapping[str, str]
-    atlases: Sequence[Atlas]
-
-    def file_name(self, scan: Scan) -> str:
-        _require_mask(scan, self.remedy)
-        return f"{scan.name}_desc-{self.remedy}_T1w.nii.gz"
-
-    def files(self, image: Path) -> tuple[Path, ...]:
-        return image, sidecar(image), _beside(image, ".png")
-
-    def apply(self, scan: Scan, image: Path, workspace: Workspace) -> ScanResult:
+    @classmethod
+    def read(cls, scan: Scan, *, with_mask: bool) -> Self:
         t1w = read_image(scan.t1w)
-        brain = find_brain(t1w)
-        lesions = _lesions(scan, t1w, brain)
-        atlases = atlases_of_others(scan, self.atlases)
-        filled = remedies.fill(self.remedy, t1w, lesions, atlases, workspace)
-        result = ScanResult(scan.name, self.remedy, {}, [])
-        _describe(image, result, self.versions, SkullStripped=is_stripped(t1w))
-        write_volume(image, filled)
-        write_check_picture(_beside(image, ".png"), t1w, brain, lesions=lesions, filled=filled)
-        return result
+        patient = scan if with_mask and isinstance(scan, Patient) else None
+        lesions = carried_lesions(patient, t1w) if patient else None
+        quality = assess_file(scan, t1w, lesions)
+        upright = Image(with_true_zero(t1w, lesions).data, t1w.grid.squared())
+        try:
+            brain = Mask(find_brain(upright, lesions).data, t1w.grid)
+        except InputError:
+            brain = Mask(np.ones(t1w.grid.shape, np.bool_), t1w.grid)
+        if patient and lesions and quality.to_template:
+            check_in_brain(patient, lesions, brain)
+        return cls(scan, t1w, brain, lesions, quality)
 
+    def result(
+        self,
+        method: str,
+        volumes_mm3: Mapping[str, float | None],
+        warnings: Sequence[str],
+        made: Checked[Any],
+    ) -> ScanResult:
+        scan, mask, load_ml = self.scan, None, None
+        if self.lesions and isinstance(scan, Patient):
+            inside = scan.lesion_mask.is_relative_to(scan.dataset.root)
+            mask = str(
+                scan.lesion_mask.relative_to(scan.dataset.root) if inside else scan.lesion_mask
+            )
+            load_ml = round(self.lesions.volume_mm3 / 1000, 3)
+        warnings = [*(finding.message for finding in made.findings), *warnings]
+        return ScanResult(
+            scan.name, method, volumes_mm3, warnings, bool(made.failure), mask, load_ml
+        )
 
-def write_volumes(path: Path, results: Iterable[ScanResult]) -> None:
-    """A row for each scan, and a column for each structure's volume in mm³."""
-    rows = [
-        {
-            "scan": result.scan,
-            "method": result.method,
-            "warnings": " ".join(result.warnings) or None,
+    def write_sidecar(
+        self, image: Path, result: ScanResult, versions: Mapping[str, str], **more: object
+    ) -> None:
+        """Written first: it marks the files beside it as ours."""
+        description = {
+            "Method": result.method,
+            "Warnings": result.warnings,
+            "Versions": {GENERATOR: __version__, **versions},
+            **more,
         }
-        | {name: f"{volume:.1f}" for name, volume in result.volumes_mm3.items()}
-        for result in results
-    ]
-    write_rows(path, rows, ["scan", "method", "warnings", *(s.name for s in PAPER_STRUCTURES)])
+        if self.lesions and isinstance(self.scan, Patient):
+            description["LesionMask"] = describe_mask(self.scan) | {"File": result.lesion_mask}
+        store.write_json(sidecar(image), description)
 
 
-def _volumes_mm3(labels: Labels) -> dict[str, float]:
-    return {
-        s.name: float(size) for s, size in zip(PAPER_STRUCTURES, volumes_mm3(labels), strict=True)
-    }
+def route_versions(remedy: str | None) -> dict[str, str]:
+    """What a patient's result depends on besides its segmenter."""
+    checks = {"checks": f"{scan_quality.ALGORITHM}.{label_check.ALGORITHM}"}
+    own = remedies.versions(remedy) if remedy else {}
+    return checks | {f"{remedy}: {name}": version for name, version in own.items()}
 
 
-def _require_mask(scan: Scan, method: str) -> None:
+def require_mask(scan: Scan, method: str) -> None:
     if not isinstance(scan, Patient):
         raise MissingInputError(
             f"{method} needs a lesion mask for {scan.t1w}. Give one with the scan (see --help), or "
@@ -154,17 +122,5 @@ def _require_mask(scan: Scan, method: str) -> None:
         )
 
 
-def _lesions(scan: Scan, t1w: Image, brain: Mask) -> Mask:
-    assert isinstance(scan, Patient)
-    return drawn_lesions(scan, t1w, brain)
-
-
-def _beside(image: Path, ending: str) -> Path:
+def beside(image: Path, ending: str) -> Path:
     return image.with_name(sidecar(image).stem + ending)
-
-
-def _describe(image: Path, result: ScanResult, versions: Mapping[str, str], **more: bool) -> None:
-    """Written first: it marks the files beside it as ours."""
-    versions = {GENERATOR: __version__, **versions}
-    description = {"Method": result.method, "Warnings": result.warnings, "Versions": versions}
-    store.write_json(sidecar(image), description | more)

@@ -1,6 +1,6 @@
 """A scan in the form that the built-in engine works on, whatever form it came in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bids_lesionsim.imaging.filters import gaussian, halve, weighted_gaussian
 from bids_lesionsim.imaging.grid import Array, Box, Grid
 from bids_lesionsim.imaging.resample import corners_mm, resample
 from bids_lesionsim.imaging.volume import Image
+from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.registration.protocol import RegistrationInput
 
 # Sizes are multiples of this, so that a grid can be halved down to the coarsest level's cells.
@@ -77,6 +78,7 @@ def working_spacing_mm(grid: Grid) -> float:
 
 def working_scan(scan: RegistrationInput, spacing_mm: float) -> WorkingScan:
     """Nothing in the result depends on the values of the voxels to ignore."""
+    scan = replace(scan, image=with_true_zero(scan.image, scan.ignore))
     trusted = scan.brain.data if scan.ignore is None else scan.brain.data & ~scan.ignore.data
     if not (scan.image.data > 0).any(where=trusted):
         raise InputError("A scan has no brain voxels to register. Check its image and its masks.")

@@ -1,8 +1,16 @@
 """The picture by which to check one segmentation or one fill."""
 
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import cycle
 from pathlib import Path
 
+import numpy as np
+import PIL.Image
+from PIL import ImageDraw, ImageFont
+
 from bids_lesionsim import store
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.report.slices import (
     AXIAL,
@@ -10,31 +18,98 @@ from bids_lesionsim.report.slices import (
     LESION_COLOUR,
     SAGITTAL,
     STRUCTURE_COLOURS,
+    Picture,
+    Slice,
     Slicer,
-    deep_grey,
     layered,
     tiled,
 )
 
+_PLANES = (AXIAL, CORONAL, SAGITTAL)
+# A slice shows a structure if it has this share of the structure's largest cross-section.
+_FAIR_SHARE = 0.4
+_TEXT_PX, _LINE_PX, _MARGIN_PX = 20, 28, 14
+_WARNING_COLOUR = "#ffc55c"
+
 
 def write_check_picture(
     path: Path,
+    title: str,
+    warnings: Sequence[str],
     t1w: Image,
     brain: Mask,
+    *,
     labels: Labels | None = None,
     lesions: Mask | None = None,
     filled: Image | None = None,
 ) -> None:
-    """Write a PNG of three planes: above, the scan and its lesions; below, the fill and labels."""
+    """Write a PNG: above, the scan and its lesions; below, the fill or the labels."""
     slicer = Slicer(t1w, brain)
-    targets = [deep_grey(labels)] if labels else []
-    targets += [lesions.data] if lesions else []
+    if labels and labels.data.any():
+        cuts = list(_showing_every_structure(slicer, labels))
+    else:
+        cuts = [slicer.through(axis, *([lesions.data] if lesions else [])) for axis in _PLANES]
     given, made = [], []
-    for axis in (AXIAL, CORONAL, SAGITTAL):
-        cut = slicer.through(axis, *targets)
+    for cut in cuts:
         scan = cut.grey(t1w)
         given.append(layered(scan, cut.outline(lesions, LESION_COLOUR)) if lesions else scan)
-        result = cut.grey(filled) if filled else scan
-        made.append(layered(result, cut.outline(labels, STRUCTURE_COLOURS)) if labels else result)
+        if labels:
+            made.append(layered(scan, cut.outline(labels, STRUCTURE_COLOURS)))
+        elif filled:
+            made.append(cut.grey(filled))
+    legend = ({"Lesion mask": LESION_COLOUR} if lesions else {}) | (
+        _legend(labels) if labels else {}
+    )
+    sheet = _annotated(tiled([given, made] if made else [given]), title, warnings, legend)
     with store.atomic_path(path) as partial:
-        tiled([given, made]).save(partial, "PNG", compress_level=1)
+        sheet.save(partial, "PNG", compress_level=1)
+
+
+def _showing_every_structure(slicer: Slicer, labels: Labels) -> Iterator[Slice]:
+    """The planes in turn, each through the most of what is not yet shown."""
+    voxels = np.argwhere(labels.data)
+    _, which = np.unique(labels.data[tuple(voxels.T)], return_inverse=True)
+    unshown = np.ones(which.max() + 1, np.bool_)
+    for count, axis in enumerate(cycle(_PLANES)):
+        if count >= len(_PLANES) and not unshown.any():
+            return
+        areas = np.zeros((len(unshown), labels.grid.shape[axis]))
+        np.add.at(areas, (which, voxels[:, axis]), 1)
+        shares = areas / areas.max(axis=1, keepdims=True)
+        index = int((unshown @ (shares >= _FAIR_SHARE).astype(int) + shares.mean(axis=0)).argmax())
+        unshown &= shares[:, index] < _FAIR_SHARE
+        yield slicer.at(axis, index)
+
+
+def _legend(labels: Labels) -> dict[str, str]:
+    present = set(np.unique(labels.data[labels.data > 0]).tolist())
+    return {
+        structure.name.removeprefix("Left-").removeprefix("Right-"): STRUCTURE_COLOURS[
+            structure.value
+        ]
+        for structure in ALL_STRUCTURES
+        if structure.value in present
+    }
+
+
+def _annotated(
+    slices: Picture, title: str, warnings: Sequence[str], legend: dict[str, str]
+) -> Picture:
+    font = ImageFont.load_default(_TEXT_PX)
+    letters = int((slices.width - 2 * _MARGIN_PX) / (0.55 * _TEXT_PX))
+    lines = [(title, "white")]
+    lines += [(line, _WARNING_COLOUR) for text in warnings for line in textwrap.wrap(text, letters)]
+    keys, x, y = [], float(_MARGIN_PX), 2 * _MARGIN_PX + _LINE_PX * len(lines) + slices.height
+    for name, colour in legend.items():
+        if x + font.getlength(name) > slices.width:
+            x, y = _MARGIN_PX, y + _LINE_PX
+        keys.append((x, y, name, colour))
+        x += font.getlength(name) + _LINE_PX
+    sheet = PIL.Image.new("RGB", (slices.width, y + _LINE_PX + _MARGIN_PX))
+    sheet.paste(slices, (0, _MARGIN_PX + _LINE_PX * len(lines)))
+    draw = ImageDraw.Draw(sheet)
+    for row, (text, colour) in enumerate(lines):
+        draw.text((_MARGIN_PX, _MARGIN_PX + row * _LINE_PX), text, colour, font)
+    for left, top, name, colour in keys:
+        draw.text((left, top), name, colour, font)
+    return sheet

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageColor, ImageDraw, ImageFont
 
-from bids_lesionsim.anatomy.structures import DEEP_GREY, PAPER_VALUES, only_structures
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, DEEP_GREY, only_structures
 from bids_lesionsim.imaging.grid import Array, Box, box_between
 from bids_lesionsim.imaging.volume import LARGEST_LABEL, Image, Labels, Mask
 
@@ -16,8 +16,19 @@ Picture = PIL.Image.Image
 SAGITTAL, CORONAL, AXIAL = range(3)
 LESION_COLOUR = "#ff4a1c"
 # A left structure and its right twin share a colour.
-_HUES = ("#2fb4ff", "#f0e442", "#ff8ad0", "#00d09a", "#ffa800", "#8ff5ff", "#ffffff", "#a58cff")
-STRUCTURE_COLOURS = {value: _HUES[i // 2] for i, value in enumerate(PAPER_VALUES)}
+_HUES = {
+    "Tha": "#2fb4ff",
+    "Cau": "#f0e442",
+    "Put": "#ff8ad0",
+    "Pal": "#00d09a",
+    "Hip": "#ffa800",
+    "Amy": "#8ff5ff",
+    "Acc": "#ffffff",
+    "BS": "#a58cff",
+    "LV": "#9be15d",
+    "3V": "#d9a679",
+}
+STRUCTURE_COLOURS = {s.value: _HUES[s.abbreviation.rpartition(".")[2]] for s in ALL_STRUCTURES}
 
 _MARGIN_MM = 8
 _CLOSE_UP_MARGIN_MM = 14

@@ -1,8 +1,9 @@
 """Reads a user's segmenter from a TOML file; docs/segmenters.md describes the format."""
 
+import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from string import Formatter
@@ -10,7 +11,7 @@ from typing import Any
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import SCHEME_NAMES, SCHEMES, scheme_from_names
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, PAPER_VALUES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, values_of
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.external import ask_version, require
 from bids_lesionsim.imaging.volume import LARGEST_LABEL
@@ -18,7 +19,7 @@ from bids_lesionsim.segmenters.command import PLACEHOLDERS, CommandSegmenter
 from bids_lesionsim.segmenters.freesurfer import find_licence
 
 _REQUIRED = ("name", "command", "output", "labels")
-_OPTIONAL = ("version", "environment")
+_OPTIONAL = ("version", "environment", "mask_arguments")
 _PLACEHOLDERS = (*PLACEHOLDERS, "here", "fs_license")
 
 
@@ -48,6 +49,8 @@ def _segmenter(table: dict[str, Any], path: Path, fs_license_file: Path | None) 
     environment = {key: _word("environment", value) for key, value in environment.items()}
 
     used = _placeholders([*command, *environment.values()], _PLACEHOLDERS)
+    mask_arguments = _mask_arguments(table.get("mask_arguments", []))
+    used |= _placeholders(mask_arguments, (*_PLACEHOLDERS, "lesion_mask"))
     if used.isdisjoint({"input", "folder"}):
         raise ValueError("`command` never gets the image: put {input} in it")
     version = table.get("version", "not given")
@@ -68,7 +71,10 @@ def _segmenter(table: dict[str, Any], path: Path, fs_license_file: Path | None) 
         scheme=_scheme(table["labels"]),
         environment=environment,
         constants=constants,
-        installed=partial(_installed, name, command, version, path),
+        mask_arguments=mask_arguments,
+        installed=partial(
+            _installed, name, [*command, *mask_arguments, *environment.values()], version, path
+        ),
     )
 
 
@@ -86,6 +92,13 @@ def _words(key: str, value: object) -> list[str]:
     if "/" in program and not program.startswith(("/", "{", "~")):
         program = f"{{here}}/{program}"
     return [str(Path(program).expanduser()), *arguments]
+
+
+def _mask_arguments(value: object) -> list[str]:
+    words = [_word("mask_arguments", word) for word in value] if isinstance(value, list) else [""]
+    if words and not any("{lesion_mask}" in word for word in words):
+        raise ValueError('`mask_arguments` must be a list such as ["--mask", "{lesion_mask}"]')
+    return words
 
 
 def _placeholders(words: Sequence[str], allowed: Sequence[str]) -> set[str]:
@@ -121,8 +134,8 @@ def _scheme(labels: object) -> Mapping[int, int]:
     scheme: dict[int, int] = {}
     for name, values in labels.items():
         ours = scheme_from_names([(1, name)]).get(1, 0)
-        if ours not in PAPER_VALUES:
-            names = ", ".join(structure.name for structure in PAPER_STRUCTURES)
+        if ours not in values_of(ALL_STRUCTURES):
+            names = ", ".join(structure.name for structure in ALL_STRUCTURES)
             raise ValueError(f"`{name}` in [labels] is none of {names}")
         for value in values if isinstance(values, list) and values else [values]:
             if type(value) is not int or not 0 < value <= LARGEST_LABEL:
@@ -133,17 +146,31 @@ def _scheme(labels: object) -> Mapping[int, int]:
 
 
 def _installed(
-    name: str, command: Sequence[str], version: str | Sequence[str], path: Path
+    name: str, words: Sequence[str], version: str | Sequence[str], path: Path
 ) -> dict[str, str]:
     """The tool's version, and a digest of each script or model that lies beside the definition."""
     here = path.absolute().parent
     how_to_get = f"Install it, or correct the command in {path}."
-    require(command[0].format(here=here), how_to_get)
+    require(words[0].format(here=here), how_to_get)
     if not isinstance(version, str):
         version = ask_version([word.format(here=here) for word in version], how_to_get)
-    beside = [word.removeprefix("{here}/") for word in command if word.startswith("{here}/")]
+    files = (file for word in words for file in _files_named(word, here))
     return {name: version} | {
-        f"{name} {PurePath(file)}": store.file_fingerprint(here / file)
-        for file in beside
-        if (here / file).is_file()
+        f"{name} {file.relative_to(here)}": store.file_fingerprint(file) for file in files
     }
+
+
+def _files_named(word: str, here: Path) -> Iterator[Path]:
+    """Those that a word names from `{here}`, as `--weights={here}/model.bin` or a folder does."""
+    for rest in word.split("{here}/")[1:]:
+        whole, first = here / rest, here / re.split(r"""[\s:;,'"]""", rest)[0]
+        path = whole if os.path.exists(whole) else first  # noqa: PTH110 - too long a name is absent
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path != here:
+            for file in sorted(path.rglob("*")):
+                hidden = any(
+                    part.startswith((".", "__")) for part in file.relative_to(path).parts[:-1]
+                )
+                if file.is_file() and not hidden:
+                    yield file

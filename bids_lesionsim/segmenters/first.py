@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from bids_lesionsim.anatomy import fsl
 from bids_lesionsim.anatomy.brain import is_stripped
-from bids_lesionsim.anatomy.exchange import hand_over
+from bids_lesionsim.anatomy.exchange import hand_over, take_back
 from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import Job, open_job
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.segmenters.label_checks import checked_structures
 from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
@@ -20,9 +19,6 @@ _DATA_PACKAGES = {
     "first/models_336_bin": "fsl-data_first_models_336_bin",
     "standard/MNI152_T1_1mm_subbr_mask.nii.gz": "fsl-data_standard",
 }
-
-# An adult's 15 structures fill about 70 ml. A failed fit to the template scales them all.
-_PLAUSIBLE_ML = (25, 160)
 
 
 class First:
@@ -42,10 +38,8 @@ class First:
             image = hand_over(t1w, job)
             fsl.run(["run_first_all", *stripped, "-i", image, "-o", job.folder / "first"], job)
             _check_steps(job)
-            labels = checked_structures(
-                "first_all_fast_firstseg.nii.gz", SCHEMES["freesurfer"], t1w, job
-            )
-            _check_volumes(labels, job)
+            labels = take_back("first_all_fast_firstseg.nii.gz", SCHEMES["freesurfer"], t1w, job)
+            _check_whole(labels, job)
         return labels
 
 
@@ -58,12 +52,9 @@ def _check_steps(job: Job) -> None:
         raise job.failure("A step of FIRST reported an error")
 
 
-def _check_volumes(labels: Labels, job: Job) -> None:
+def _check_whole(labels: Labels, job: Job) -> None:
     values = labels.data[labels.data != 0]
     if absent := [
         structure.name for structure in PAPER_STRUCTURES if structure.value not in values
     ]:
         raise job.failure(f"FIRST's result lacks {', '.join(absent)}")
-    total_ml = values.size * labels.grid.voxel_mm3 / 1000
-    if not _PLAUSIBLE_ML[0] <= total_ml <= _PLAUSIBLE_ML[1]:
-        raise job.failure(f"FIRST's structures fill {total_ml:.0f} ml: its registration failed")

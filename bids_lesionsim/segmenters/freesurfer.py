@@ -10,14 +10,13 @@ from typing import Literal
 import numpy as np
 
 from bids_lesionsim.anatomy.brain import is_stripped
-from bids_lesionsim.anatomy.exchange import hand_over
+from bids_lesionsim.anatomy.exchange import hand_over, take_back
 from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.external import open_job, require
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.installation import require_runnable, require_system_program
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.segmenters.label_checks import checked_structures
 from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
@@ -92,7 +91,7 @@ class FreeSurfer:
                 for name in ("brainmask.auto.mgz", "brainmask.mgz"):
                     shutil.copy(normalised, normalised.with_name(name))
             job.run([*recon_all, *steps], env)
-            return checked_structures(f"scan/mri/{result}", SCHEMES["freesurfer"], t1w, job)
+            return take_back(f"scan/mri/{result}", SCHEMES["freesurfer"], t1w, job)
 
 
 def build() -> str:

@@ -48,10 +48,6 @@ def parse_method(name: str) -> Method:
             "remedy; and after that +erode1, +dilate1 (1 to 9 mm) or +miss30 (1 to 99%) for an "
             "imperfect lesion mask, as in fusion+fill+erode1."
         )
-    if parts["remedy"] == "mask" and parts["segmenter"] != "fusion":
-        raise UsageError(
-            f"{name}: only fusion can work around a lesion mask. Use {parts['segmenter']}+fill."
-        )
     return Method(
         name,
         parts["segmenter"],

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint
 from typing import Self
 
-from bids_lesionsim.errors import LesionSimError, MissingInputError, ToolFailedError
-from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.errors import MissingInputError
+from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
-from bids_lesionsim.segmenters.protocol import Segmenter
+from bids_lesionsim.segmenters.protocol import MaskAwareSegmenter, mask_aware
 from bids_lesionsim.workflow.workspace import Workspace
 
 
@@ -16,7 +16,8 @@ from bids_lesionsim.workflow.workspace import Workspace
 class Plugin:
     name: str
     uses_atlases: bool
-    segmenter: Segmenter
+    takes_lesion_mask: bool
+    segmenter: MaskAwareSegmenter
     package_version: dict[str, str]
 
     @classmethod
@@ -25,7 +26,8 @@ class Plugin:
         try:
             segmenter = offer.load()()
             package = {offer.dist.name: offer.dist.version} if offer.dist else {}
-            return cls(offer.name, segmenter.uses_atlases, segmenter, package)
+            takes_mask = mask_aware(segmenter) is not None
+            return cls(offer.name, segmenter.uses_atlases, takes_mask, segmenter, package)
         except Exception as error:
             raise MissingInputError(
                 f"The segmenter `{offer.name}` ({offer.value}) does not load: {error!r}. "
@@ -35,14 +37,13 @@ class Plugin:
     def versions(self) -> dict[str, str]:
         return {**self.package_version, **self.segmenter.versions()}
 
-    def segment(self, t1w: Image, atlases: Sequence[Atlas], workspace: Workspace) -> Labels:
-        try:
-            # A copy, since ours is shared and the plugin may work in place.
-            labels = self.segmenter.segment(t1w.with_data(t1w.data.copy()), atlases, workspace)
-        except (LesionSimError, OSError, MemoryError):
-            raise
-        except Exception as error:
-            raise ToolFailedError(f"`{self.name}` raised {workspace.log_error(error)}") from error
-        if not isinstance(labels, Labels) or not labels.grid.matches(t1w.grid):
-            raise ToolFailedError(f"`{self.name}` did not return Labels on the image's grid.")
-        return Labels(labels.data, t1w.grid)
+    def segment(
+        self,
+        t1w: Image,
+        atlases: Sequence[Atlas],
+        workspace: Workspace,
+        lesions: Mask | None = None,
+    ) -> Labels:
+        # Copies, since ours are shared and the plug-in may work in place.
+        mask = {"lesions": lesions.with_data(lesions.data.copy())} if lesions else {}
+        return self.segmenter.segment(t1w.with_data(t1w.data.copy()), atlases, workspace, **mask)

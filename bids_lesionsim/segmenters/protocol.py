@@ -1,11 +1,20 @@
 """What every segmenter offers."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Protocol, cast
 
-from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.findings import Finding
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.workflow.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation(Labels):
+    """Labels with what their segmenter itself found wrong."""
+
+    findings: tuple[Finding, ...] = ()
 
 
 class Segmenter(Protocol):
@@ -29,3 +38,26 @@ class Segmenter(Protocol):
 
         No atlas is a scan of the image's own person. Raises ToolFailedError if it fails.
         """
+
+
+class MaskAwareSegmenter(Segmenter, Protocol):
+    """Sets `takes_lesion_mask`, and is then offered as `<name>+mask` too."""
+
+    def segment(
+        self,
+        t1w: Image,
+        atlases: Sequence[Atlas],
+        workspace: Workspace,
+        lesions: Mask | None = None,
+    ) -> Labels:
+        """`lesions` is on the image's grid."""
+
+
+def mask_aware(segmenter: Segmenter) -> MaskAwareSegmenter | None:
+    takes_mask = getattr(segmenter, "takes_lesion_mask", False)
+    return cast(MaskAwareSegmenter, segmenter) if takes_mask else None
+
+
+def depends_on_threads(segmenter: Segmenter) -> bool:
+    """Assumed, unless it sets `same_on_any_threads`."""
+    return not getattr(segmenter, "same_on_any_threads", False)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from bids_lesionsim.errors import UsageError
 from bids_lesionsim.model.arguments import one_or_more
+from bids_lesionsim.segmenters.methods import Method
 
 if TYPE_CHECKING:
     from bids_lesionsim.segmenters.protocol import Segmenter
@@ -93,6 +94,15 @@ def _plugged_in(name: str) -> "Segmenter":
         sources = " and ".join(sorted(offer.value for offer in offers))
         raise UsageError(f"Both {sources} are installed as the segmenter `{name}`. Remove one.")
     return Plugin.load(offers[name])
+
+
+def check_remedy(method: Method, segmenter: "Segmenter") -> None:
+    from bids_lesionsim.segmenters.protocol import mask_aware
+
+    if method.remedy == "mask" and not mask_aware(segmenter):
+        raise UsageError(
+            f"{method.name}: {method.segmenter} takes no lesion mask. Use {method.segmenter}+fill."
+        )
 
 
 def ready_segmenter(name: str, options: SegmenterOptions) -> tuple["Segmenter", dict[str, str]]:

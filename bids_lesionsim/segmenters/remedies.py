@@ -4,20 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bids_lesionsim.anatomy.brain import ALGORITHM as BRAIN_ALGORITHM
 from bids_lesionsim.anatomy.brain import find_brain
+from bids_lesionsim.anatomy.tissue import ALGORITHM as TISSUE_ALGORITHM
 from bids_lesionsim.anatomy.tissue import WM, classify_tissue
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import connected_parts, within
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
+from bids_lesionsim.segmenters.fusion.cache import versions as fusion_versions
 from bids_lesionsim.segmenters.fusion.expected_tissue import expected_tissue
 from bids_lesionsim.segmenters.inpainting import inpainted
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.workflow.workspace import Workspace
 
-# Of the masks and `wmfill`. `fill` goes by the versions of `fusion`, too.
+# Of the masks and `wmfill`.
 ALGORITHM = 1
+
+
+def versions(remedy: str) -> dict[str, str]:
+    """What a remedy's result depends on, besides its mask, the atlases and its segmenter."""
+    own = {"algorithm": str(ALGORITHM)}
+    if remedy == "wmfill":
+        return own | {"brain mask": str(BRAIN_ALGORITHM), "tissue": str(TISSUE_ALGORITHM)}
+    return own | (fusion_versions() if remedy == "fill" else {})
 
 
 def given_mask(method: Method, lesions: Mask, seed: int) -> Mask:
@@ -43,7 +54,7 @@ def fill(
     """The scan with its lesions inpainted by `fill` or `wmfill`. Nothing else changes."""
     if not lesions.data.any():
         return t1w
-    brain = find_brain(t1w)
+    brain = find_brain(t1w, lesions)
     filled = t1w.data.copy()
     if remedy == "wmfill":
         filled[lesions.data] = _white_matter(t1w, brain, lesions)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from bids_lesionsim import store
 from bids_lesionsim.anatomy import brain
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures
-from bids_lesionsim.errors import MissingInputError
+from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.external import Job, open_job
 from bids_lesionsim.imaging.conventional import conventional
 from bids_lesionsim.imaging.grid import Array, Box, Grid
@@ -80,14 +81,16 @@ def _carry_labels(atlas: Atlas, fixed: Path, onto: Grid, job: Job, cache: Path) 
 
 def _atlas_brain(atlas: Atlas, t1w: Image, cache: Path) -> Mask:
     """The dataset's mask, or one that is found once for all cases."""
-    path = atlas.brain_mask
-    if path is None:
-        key = store.fingerprint([brain.ALGORITHM, store.file_fingerprint(atlas.t1w)])
-        path = cache / "vote" / f"{key}_mask.nii.gz"
-        with store.locked(path.with_name(f"{key}.lock")):
-            if not path.exists():
-                write_volume(path, brain.find_brain(t1w))
-    return resample(read_mask(path), t1w.grid)
+    if atlas.brain_mask:
+        return resample(read_mask(atlas.brain_mask), t1w.grid)
+    key = store.fingerprint([brain.ALGORITHM, store.file_fingerprint(atlas.t1w)])
+    path = cache / "vote" / f"{key}_mask.nii.gz"
+    with store.locked(path.with_name(f"{key}.lock")):
+        # One that is absent or damaged is found again.
+        with suppress(InputError):
+            return resample(read_mask(path), t1w.grid)
+        write_volume(path, found := brain.find_brain(t1w))
+        return found
 
 
 def _brain_alone(t1w: Image, mask: Mask) -> tuple[Image, Box]:

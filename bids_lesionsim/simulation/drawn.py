@@ -12,13 +12,21 @@ from bids_lesionsim.registration.contrasts import align_contrasts
 
 
 def drawn_lesions(patient: Patient, t1w: Image, brain: Mask) -> Mask:
-    """Refuses a mask that cannot be this brain's lesions. An empty one is fine."""
+    lesions = carried_lesions(patient, t1w)
+    check_in_brain(patient, lesions, brain)
+    return lesions
+
+
+def carried_lesions(patient: Patient, t1w: Image) -> Mask:
     drawn = read_mask(patient.lesion_mask)
     if patient.mask_drawn_on is None:
-        lesions = resample(drawn, t1w.grid)
-    else:
-        lesions = align_contrasts(t1w, read_image(patient.mask_drawn_on)).pull(drawn, t1w.grid)
+        return resample(drawn, t1w.grid)
+    return align_contrasts(t1w, read_image(patient.mask_drawn_on)).pull(drawn, t1w.grid)
 
+
+def check_in_brain(patient: Patient, lesions: Mask, brain: Mask) -> None:
+    """Refuse a mask that cannot be this brain's lesions. An empty one is fine."""
+    drawn = read_mask(patient.lesion_mask)
     in_brain_mm3 = lesions.with_data(lesions.data & brain.data).volume_mm3
     if in_brain_mm3 < drawn.volume_mm3 / 2:
         raise InputError(
@@ -31,7 +39,6 @@ def drawn_lesions(patient: Patient, t1w: Image, brain: Mask) -> Mask:
             f"{patient.lesion_mask} covers most of the brain of {patient.t1w}, so it is no lesion "
             "mask. Give a mask that is zero outside the lesions."
         )
-    return lesions
 
 
 def describe_mask(patient: Patient) -> dict[str, Any]:

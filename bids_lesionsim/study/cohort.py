@@ -8,9 +8,11 @@ from pathlib import Path
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy import fsl
+from bids_lesionsim.anatomy.scan_quality import ScanQuality
 from bids_lesionsim.derivatives.description import is_synthetic
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import Problems
+from bids_lesionsim.inputs.assessment import assess_scans, check_atlases
 from bids_lesionsim.inputs.dataset import open_dataset
 from bids_lesionsim.inputs.reading import host_reader, read_donors, read_hosts
 from bids_lesionsim.inputs.validation import check_scans
@@ -20,18 +22,19 @@ from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.open_data.fetch import find_atlases
 from bids_lesionsim.segmenters.methods import Method, needs_atlases
 from bids_lesionsim.segmenters.protocol import Segmenter
-from bids_lesionsim.segmenters.registry import ready_segmenter
+from bids_lesionsim.segmenters.registry import check_remedy, ready_segmenter
 from bids_lesionsim.simulation import toolbox
 from bids_lesionsim.study import sections
 from bids_lesionsim.study.design import Study, check_distinct
 from bids_lesionsim.study.plan import Plan, Source, read_plans
 from bids_lesionsim.workflow.ledger import Ledger
 from bids_lesionsim.workflow.provenance import Provenance
+from bids_lesionsim.workflow.resources import Resources
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """`segmenters` and their `versions` are by name, and `sham_sources` by host.
+    """`segmenters` and their `versions` are by name, `sham_sources` by host, `quality` by file.
 
     `extraction` has the provenance of each scan's brain extraction, where that is BET's.
     """
@@ -46,6 +49,7 @@ class Cohort:
     versions: Mapping[str, Mapping[str, str]]
     simulation_versions: Mapping[str, str]
     extraction: Mapping[Scan, Provenance]
+    quality: Mapping[Path, ScanQuality]
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -65,7 +69,9 @@ class Cohort:
         )
 
 
-def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort:
+def assemble(
+    study: Study, ledger: Ledger[OutputFolder], resources: Resources, *, dry_run: bool
+) -> Cohort:
     """Raises one error that lists every problem. `ledger` is the output folder's."""
     problems = Problems()
     hosts: list[Host] = []
@@ -83,6 +89,9 @@ def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort
     for name in dict.fromkeys(method.segmenter for method in methods):
         with problems.collect():
             segmenters[name], versions[name] = ready_segmenter(name, study.segmenter_options)
+    for method in (method for method in methods if method.segmenter in segmenters):
+        with problems.collect():
+            check_remedy(method, segmenters[method.segmenter])
     with problems.collect():
         if any(
             needs_atlases(m, segmenters[m.segmenter]) for m in methods if m.segmenter in versions
@@ -95,12 +104,17 @@ def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort
     with problems.collect():
         earlier = (case for plan in read_plans(ledger.out) for case in plan.cases)
         check_distinct((*earlier, *cases))
-    extraction: dict[Scan, Provenance] = {}
+    scans, threads = list(dict.fromkeys((*hosts, *sources.values(), *donors))), resources.nprocs
     with problems.collect():
-        check_scans(list(dict.fromkeys((*hosts, *sources.values(), *donors, *atlases))), threads)
-        prepared = dict.fromkeys((*hosts, *sources.values(), *donors))
-        bet, extraction = _bet(study.settings, prepared, ledger.provenance)
+        check_scans(scans, threads)
+        bet, extraction = _bet(study.settings, scans, ledger.provenance)
         simulation_versions |= bet
+    with problems.collect():
+        # Not in the cache, which segmenters can read.
+        memo = resources.work_dir / "checked"
+        quality = assess_scans(scans, threads, memo, remember=not dry_run)
+    with problems.collect():
+        check_atlases(atlases, threads, resources.cache, remember=not dry_run)
     problems.raise_if_any()
     return Cohort(
         hosts,
@@ -113,6 +127,7 @@ def assemble(study: Study, ledger: Ledger[OutputFolder], threads: int) -> Cohort
         versions,
         simulation_versions,
         extraction,
+        quality,
     )
 
 

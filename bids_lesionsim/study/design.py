@@ -10,6 +10,7 @@ from bids_lesionsim.inputs.selection import DonorFolder, Selection
 from bids_lesionsim.model.arguments import one_or_more
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
+from bids_lesionsim.open_data.fetch import fetched_atlases
 from bids_lesionsim.segmenters.methods import Method, parse_method
 from bids_lesionsim.segmenters.registry import SegmenterOptions, defined_names
 
@@ -47,6 +48,13 @@ class Study:
             raise UsageError("--loads are lesion volumes from 0.01 to 1000 ml.")
         if not self.ms_dirs and (self.loads_ml or self.selection.donors):
             raise UsageError("--loads and --donor-label need donors: give --ms-dir.")
+
+    def input_folders(self) -> list[Path]:
+        donors = (
+            ms if isinstance(ms, DonorFolder) else DonorFolder.parse(ms) for ms in self.ms_dirs
+        )
+        roots = self.healthy_dir, self.atlas_dir or fetched_atlases(), *(ms.root for ms in donors)
+        return [Path(root) for root in roots if root]
 
     def parsed_methods(self) -> list[Method]:
         """The methods that run here: all but the imported ones."""

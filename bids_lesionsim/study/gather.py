@@ -13,19 +13,20 @@ import pandas as pd
 
 from bids_lesionsim.analysis import metrics
 from bids_lesionsim.analysis.results import Results, StudyProvenance
+from bids_lesionsim.derivatives.description import releases_of
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import IncompleteRunError, InputError
 from bids_lesionsim.inputs import digests
 from bids_lesionsim.model.arguments import one_or_more
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
+from bids_lesionsim.report.wording import listed
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.study import sections, task_names
 from bids_lesionsim.study.plan import Source, applied, planned_cases
 from bids_lesionsim.study.pooling import StudyFolder, check_comparable, check_complete
-from bids_lesionsim.study.score import case_row, scoring_tasks
+from bids_lesionsim.study.score import FINDING_COLUMNS, case_row, finding_rows, scoring_tasks
 from bids_lesionsim.tsv import column_name, read_table
-from bids_lesionsim.version import __version__
 from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.provenance import method_section
 from bids_lesionsim.workflow.resources import Resources
@@ -41,6 +42,7 @@ _COLUMNS = {
     "skipped": "host case donor dose_ml reason",
     "failures": "host case method status message log",
     "fills": "host case remedy error_pct",
+    "findings": " ".join(FINDING_COLUMNS),
 }
 
 
@@ -104,6 +106,9 @@ class _Gatherer:
                 self.rows["cases"].append(self._case(folder, name, case) | key)
                 for method in methods:
                     self._add_method(ledger, name, case, method, key)
+                self.rows["findings"] += (
+                    row | key for row in finding_rows(ledger, name, case, methods)
+                )
             else:
                 reason = self._explain(ledger, task_names.case_task(name, case.label))
                 reason = f"missing: {reason}" if status == "missing" else reason
@@ -186,6 +191,7 @@ class _Gatherer:
             fills=tables["fills"].drop_duplicates(),
             locations=self.locations,
             provenance=_provenance(self.folders),
+            findings=tables["findings"],
         )
 
 
@@ -194,8 +200,9 @@ def _provenance(folders: Sequence[StudyFolder]) -> StudyProvenance:
     stored = {
         name: values for folder in folders for name, values in folder.ledger.provenance.items()
     }
+    releases = {release for folder in folders for release in releases_of(folder.ledger.out.root)}
     return StudyProvenance(
-        version=__version__,
+        version=listed(sorted(releases)) if releases else "of an unrecorded release",
         settings=Settings(**{k: json.loads(v) for k, v in stored[sections.SETTINGS].items()}),
         simulation_versions={**stored[sections.SIMULATION_TOOLS], **stored.get(sections.BET, {})},
         method_versions={

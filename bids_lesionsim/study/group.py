@@ -10,7 +10,8 @@ from bids_lesionsim.analysis.summary import analyse
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.report.group_report import write_report
 from bids_lesionsim.study.gather import read_results
-from bids_lesionsim.tsv import write_table
+from bids_lesionsim.tsv import frame_rows
+from bids_lesionsim.workflow.shared_tables import rewrite_table
 
 
 def run_group(
@@ -34,10 +35,15 @@ def run_group(
     out = OutputFolder(Path(output_dir).resolve())
     with threadpool_limits(1), store.locked(out.lock("group")):
         analysis = analyse(results)
-        write_table(out.group / "cases.tsv", results.cases)
-        write_table(out.group / "metrics.tsv", results.metrics)
-        own = {"skipped": results.skipped, "failures": results.failures}
-        for name, table in {**own, **analysis.tables}.items():
-            write_table(out.group / "tables" / f"{name}.tsv", table)
+        own = {
+            "skipped": results.skipped,
+            "failures": results.failures,
+            "findings": results.findings,
+        }
+        tables = {"cases": results.cases, "metrics": results.metrics} | {
+            f"tables/{name}": table for name, table in {**own, **analysis.tables}.items()
+        }
+        for name, table in tables.items():
+            rewrite_table(out, out.group / f"{name}.tsv", frame_rows(table), list(table.columns))
         store.write_json(out.group / "summary.json", analysis.summary)
         return write_report(results, analysis, out.group)

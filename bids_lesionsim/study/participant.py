@@ -1,11 +1,13 @@
 """The participant level: makes the cases, segments them, and scores them."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.description import check_unclaimed, describe
 from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import IncompleteRunError, UsageError
@@ -14,15 +16,18 @@ from bids_lesionsim.study.case_maker import CaseMaker
 from bids_lesionsim.study.cohort import Cohort, assemble
 from bids_lesionsim.study.design import Study
 from bids_lesionsim.study.import_labels import import_tasks
+from bids_lesionsim.study.outcomes import findings_of
 from bids_lesionsim.study.plan import read_plans
 from bids_lesionsim.study.score import scoring_tasks
-from bids_lesionsim.study.segment import Segmentation
+from bids_lesionsim.study.segment import SegmentStage
 from bids_lesionsim.study.simulate import Simulation
 from bids_lesionsim.study.task_names import labels_task
 from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.resources import Resources
 from bids_lesionsim.workflow.runner import Runner, incomplete
 from bids_lesionsim.workflow.tasks import FAILURES, Shard, Task, with_needs
+
+log = logging.getLogger(__name__)
 
 Stage = Literal["simulate", "segment"]
 
@@ -62,17 +67,17 @@ def run_participant(
     out = OutputFolder(Path(output_dir).resolve())
     resources = Resources.of(work_dir or out.work, nprocs, omp_nthreads, time_limit_s)
     part = Shard(*shard) if shard else None
+    check_output_folder(out.root, study.input_folders())
+    check_unclaimed(out)
     ledger = Ledger(out)
-    cohort = assemble(study, ledger, resources.nprocs)
-    check_output_folder(out.root, [dataset.root for dataset in cohort.datasets])
+    cohort = assemble(study, ledger, resources, dry_run=dry_run)
     simulation, segmentation = _tasks(study, cohort, out, resources)
     everything = [*simulation, *segmentation]
     tasks = {None: everything, "simulate": simulation, "segment": segmentation}[stage]
     if part:
         tasks = with_needs(part.of(tasks), tasks)
 
-    check_unclaimed(out)
-    ledger.adopt(everything, overwrite=overwrite)
+    ledger.adopt(everything, {}, overwrite=overwrite)
     runner = Runner(ledger, resources, retry_failed)
     done = runner.done(tasks)
     if dry_run:
@@ -80,13 +85,21 @@ def run_participant(
             {t.name: done[t.name].status if t.name in done else "to do" for t in tasks}
         )
     plan = cohort.plan(list(study.imports))
-    with ledger.joining(everything, overwrite=overwrite):
-        describe(out.root, "Lesion simulation study", cohort.datasets, synthetic=plan.synthetic)
+    with ledger.joining(everything, {}, overwrite=overwrite):
+        describe(
+            out.root,
+            "Lesion simulation study",
+            cohort.datasets,
+            PAPER_STRUCTURES,
+            works=len(done) < len(tasks),
+            synthetic=plan.synthetic,
+        )
         plan.save(out)
         for host in cohort.hosts:
             if host.labels is None:
                 ledger.withdraw(labels_task(host.name))
     records = runner.run(tasks, "Study")
+    _tell_findings(cohort, records)
     # A shard's baseline may be another shard's work, so the group level scores those.
     if not part:
         # Opened anew, to know the provenance of the jobs that have joined since.
@@ -112,13 +125,22 @@ def _tasks(
         cohort.sham_sources,
         cohort.extraction,
     )
-    segmentation = Segmentation(
-        out, cohort.segmenters, cohort.versions, cohort.atlases, settings.random_seed, threads
-    )
     return simulation.tasks(cohort.hosts, cohort.cases), [
-        *segmentation.tasks(cohort.hosts, cohort.cases, cohort.methods),
-        *import_tasks(out, study.imports, cohort.hosts, cohort.cases),
+        *SegmentStage(out, cohort, settings.random_seed, threads).tasks(),
+        *import_tasks(out, study.imports, cohort),
     ]
+
+
+def _tell_findings(cohort: Cohort, records: Mapping[str, Record]) -> None:
+    """Once for each host. Those about its scan were told when it was checked."""
+    told = {
+        (host.name, f.message) for host in cohort.hosts for f in cohort.quality[host.t1w].findings
+    }
+    for name, record in records.items():
+        for finding in findings_of(record):
+            if (key := (name.split("/")[1], finding.message)) not in told:
+                told.add(key)
+                log.warning("warning: %s: %s", name, finding.message)
 
 
 def _failed_everywhere(tasks: Sequence[Task], records: Mapping[str, Record]) -> str:

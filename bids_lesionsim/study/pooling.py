@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_lesionsim.derivatives.layout import OutputFolder
-from bids_lesionsim.errors import IncompleteRunError, MissingInputError, UsageError
+from bids_lesionsim.errors import IncompleteRunError, InputError, MissingInputError, UsageError
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.study import sections, task_names
 from bids_lesionsim.study.plan import Plan, Source, applied, planned_cases, read_plans
@@ -28,6 +28,11 @@ class StudyFolder:
         ledger, plans = Ledger(out), read_plans(out)
         if not plans:
             raise MissingInputError(f"{root} holds no study. Run the participant level first.")
+        if sections.SETTINGS not in ledger.provenance:
+            raise InputError(
+                f"{out.provenance} is damaged or missing. Run the participant level again with "
+                "the same options: it is written anew, and finished work is kept."
+            )
         hosts = {name: host for plan in plans for name, host in plan.hosts.items()}
         donors = {label: donor for plan in plans for label, donor in plan.donors.items()}
         return cls(ledger, plans, hosts, donors)

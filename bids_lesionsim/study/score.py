@@ -11,8 +11,10 @@ from bids_lesionsim.analysis import metrics
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_labels, read_mask
 from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.model.findings import named_in
 from bids_lesionsim.report.qc import write_qc_page
 from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.study.outcomes import findings_of
 from bids_lesionsim.study.plan import Plan, applied, planned_cases
 from bids_lesionsim.study.task_names import (
     brain_task,
@@ -22,9 +24,11 @@ from bids_lesionsim.study.task_names import (
     segment_task,
 )
 from bids_lesionsim.version import __version__
-from bids_lesionsim.workflow.ledger import Ledger
+from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.tasks import Outcome, Task
 from bids_lesionsim.workflow.workspace import Workspace
+
+FINDING_COLUMNS = ["host", "case", "method", "message"]
 
 
 def scoring_tasks(
@@ -61,7 +65,12 @@ def _score_task(ledger: Ledger[OutputFolder], host: str, case: Case, name: str) 
         labels = {task: read_labels(path) for task, path in found.items()}
         lesions = read_mask(out.lesion_mask(host, case.label)) if case.donor else None
         truth = labels.get(labels_task(host))
-        rows = metrics.score(labels[own], labels.get(baseline), truth, lesions)
+        findings = (
+            f for task in (own, baseline) for f in findings_of(ledger.current(task) or Record())
+        )
+        rows = metrics.score(
+            labels[own], labels.get(baseline), truth, lesions, named_in(findings, "cut")
+        )
         return Outcome(facts={"rows": rows})
 
     yield Task(
@@ -95,9 +104,12 @@ def _page_task(
     }
     cases = pd.DataFrame([case_row(ledger, host, case) for host, case, _ in made])
     methods = sorted({method for _, _, methods in made for method in methods})
+    findings = pd.DataFrame(
+        [row for entry in made for row in finding_rows(ledger, *entry)], columns=FINDING_COLUMNS
+    )
     yield Task(
         name=f"qc/{page.stem}",
-        work=partial(_write_page, ledger, cases, methods),
+        work=partial(_write_page, ledger, cases, methods, findings),
         outputs=(page,),
         needs=tuple(sorted(shown)),
         algorithm=__version__,
@@ -105,9 +117,13 @@ def _page_task(
 
 
 def _write_page(
-    ledger: Ledger[OutputFolder], cases: pd.DataFrame, methods: list[str], _: Workspace
+    ledger: Ledger[OutputFolder],
+    cases: pd.DataFrame,
+    methods: list[str],
+    findings: pd.DataFrame,
+    _: Workspace,
 ) -> Outcome:
-    write_qc_page(ledger.out, cases, methods)
+    write_qc_page(ledger.out, cases, methods, findings=findings)
     return Outcome()
 
 
@@ -127,3 +143,13 @@ def case_row(ledger: Ledger[OutputFolder], host: str, case: Case) -> dict[str, o
         if case.donor
         else None,
     }
+
+
+def finding_rows(
+    ledger: Ledger[OutputFolder], host: str, case: Case, methods: Iterable[str]
+) -> Iterator[dict[str, str]]:
+    """The doubts about a case's results that were kept."""
+    for name in methods:
+        task = segment_task(host, case.label, applied(parse_method(name), case).name)
+        for finding in findings_of(ledger.current(task) or Record()):
+            yield {"host": host, "case": case.label, "method": name, "message": finding.message}

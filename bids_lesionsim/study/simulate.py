@@ -41,7 +41,7 @@ class Simulation:
             outputs=(self.maker.out.donor_folder(donor.label),),
             provenance={
                 **self.common_provenance,
-                **digests.of_donor(donor),
+                **digests.of_patient(donor),
                 **self.extraction.get(donor, {}),
             },
         )
@@ -93,7 +93,7 @@ class Simulation:
             donor = self.donors[case.donor]
             work = partial(self.maker.lesions, host, case, donor)
             needs.append(dictionary_task(donor.label))
-            depends_on |= digests.of_donor(donor)
+            depends_on |= digests.of_patient(donor)
         else:
             source = self.sham_sources.get(name)
             work = partial(self.maker.sham, host, case, source)

@@ -23,6 +23,11 @@ class RunFolder:
     def provenance(self) -> Path:
         return self.records / "terms.json"
 
+    @property
+    def is_claimed(self) -> bool:
+        """Whether a run has worked here, even if its provenance has been lost since."""
+        return self.provenance.exists() or (self.records / "tasks").is_dir()
+
     def record(self, task: str) -> Path:
         return self.records / "tasks" / f"{task}.json"
 

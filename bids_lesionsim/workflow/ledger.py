@@ -4,8 +4,8 @@ A record is current while the folder's provenance, and the files of the tasks th
 those that it was made from. So a step that is redone with the same result outdates nothing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -13,10 +13,11 @@ from typing import Any, Generic, TypeVar
 from bids_lesionsim import store
 from bids_lesionsim.errors import InputError, OutputError, UsageError
 from bids_lesionsim.workflow.folder import RunFolder
-from bids_lesionsim.workflow.provenance import differences
+from bids_lesionsim.workflow.provenance import Provenance, differences
 from bids_lesionsim.workflow.tasks import Outcome, Status, Task
 
-FORMAT_VERSION = 1
+# Format 2 only adds to format 1, so both are read alike.
+FORMAT_VERSION = 2
 
 Folder = TypeVar("Folder", bound=RunFolder)
 
@@ -34,7 +35,7 @@ class Record:
     algorithm: str = ""
     digest: str = ""
 
-    # Format 1 stores the provenance under the key `terms`.
+    # Files hold the provenance under the key `terms`.
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Record":
         return cls(provenance=content.pop("terms"), **content)
@@ -51,36 +52,53 @@ class Ledger(Generic[Folder]):
         self._current: dict[str, Record] = {}
 
     def _stored_provenance(self) -> dict[str, Mapping[str, str]]:
-        if not self.out.provenance.exists():
-            return {}
-        stored = store.read_json(self.out.provenance)
-        if stored["FormatVersion"] != FORMAT_VERSION:
-            raise InputError(
-                f"{self.out.root} has format {stored['FormatVersion']}, and this release reads "
-                f"format {FORMAT_VERSION}. Upgrade bids_lesionsim."
-            )
-        return stored["Terms"]
+        """Empty if it is damaged: the tasks' records have enough to check a rerun's against."""
+        match _read_or_none(self.out.provenance):
+            case {"FormatVersion": int(version)} if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.out.root} has format {version}, and this release reads formats up to "
+                    f"{FORMAT_VERSION}. Upgrade bids_lesionsim."
+                )
+            case {"Terms": dict(provenance)}:
+                return provenance
+        return {}
 
-    def adopt(self, tasks: Iterable[Task], *, overwrite: bool) -> None:
+    def adopt(self, tasks: Sequence[Task], also: Provenance, *, overwrite: bool) -> None:
         """Take on the tasks' provenance, in memory. A difference is refused unless `overwrite`."""
-        wanted = {section: values for task in tasks for section, values in task.provenance.items()}
-        self.provenance = self._stored_provenance()
+        wanted = {name: values for task in tasks for name, values in task.provenance.items()}
+        wanted |= also
+        stored = self._stored_provenance()
+        self.provenance = stored | wanted
         self._current.clear()
-        if not overwrite and (changes := differences(self.provenance, wanted)):
+        if overwrite:
+            return
+        if changes := differences(stored, wanted) or self._lost_differences(tasks, stored):
             raise UsageError(
                 f"{self.out.root} holds results that were made differently:\n{changes}"
                 "Use another output folder, or --overwrite to redo what depends on these."
             )
-        self.provenance |= wanted
+
+    def _lost_differences(self, tasks: Iterable[Task], stored: Provenance) -> str:
+        """Those in sections that the folder has lost, and that its records have digests of."""
+        changed = {
+            section
+            for task in tasks
+            if (lost := task.provenance.keys() - stored.keys())
+            and (record := self.stored(task.name))
+            for section, digest in self._section_digests(lost).items()
+            if record.provenance.get(section, digest) != digest
+        }
+        return "".join(f"  {section} has changed\n" for section in sorted(changed))
 
     @contextmanager
-    def joining(self, tasks: Iterable[Task], *, overwrite: bool) -> Iterator[None]:
-        """Adopt and store the tasks' provenance, and keep other jobs out while the block runs."""
+    def joining(
+        self, tasks: Sequence[Task], also: Provenance, *, overwrite: bool
+    ) -> Iterator[None]:
+        """Adopt and store the provenance, and keep other jobs out while the block runs."""
         with store.locked(self.out.lock("terms")):
-            self.adopt(tasks, overwrite=overwrite)
-            store.write_json(
-                self.out.provenance, {"FormatVersion": FORMAT_VERSION, "Terms": self.provenance}
-            )
+            self.adopt(tasks, also, overwrite=overwrite)
+            content = {"FormatVersion": FORMAT_VERSION, "Terms": self.provenance}
+            store.write_json(self.out.provenance, content)
             yield
 
     def names(self, kind: str) -> list[str]:
@@ -91,7 +109,12 @@ class Ledger(Generic[Folder]):
 
     def stored(self, name: str) -> Record | None:
         path = self.out.record(name)
-        return Record.from_json(store.read_json(path)) if path.exists() else None
+        if not path.exists():
+            return None
+        # A damaged record still claims the task's files, so that they are made again.
+        with suppress(AttributeError, KeyError, TypeError):
+            return Record.from_json(_read_or_none(path))
+        return Record(message="its record is damaged")
 
     def current(self, name: str) -> Record | None:
         """The task's record, if the task ended and nothing that it depends on has changed."""
@@ -196,9 +219,20 @@ class Ledger(Generic[Folder]):
             if self._is_intact(self.out.root / file, size):
                 (self.out.root / file).unlink(missing_ok=True)
 
+    def forget(self, name: str) -> None:
+        """Remove a task's files and its record."""
+        self.withdraw(name)
+        self.out.record(name).unlink(missing_ok=True)
+
     def _write(self, task: Task, record: Record) -> None:
         self._current.pop(task.name, None)
         store.write_json(self.out.record(task.name), record.to_json())
+
+
+def _read_or_none(path: Path) -> Any:
+    with suppress(FileNotFoundError, InputError):
+        return store.read_json(path)
+    return None
 
 
 def _files(outputs: Iterable[Path]) -> Iterator[Path]:

@@ -17,7 +17,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from bids_lesionsim import external, store
-from bids_lesionsim.errors import LesionSimError
+from bids_lesionsim.errors import LesionSimError, machine_trouble
 from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.progress import progress
 from bids_lesionsim.workflow.resources import Resources
@@ -130,8 +130,10 @@ class Runner:
         )
         try:
             return task.work(workspace)
-        except (LesionSimError, OSError) as error:
+        except LesionSimError as error:
             return Outcome("missing", str(error))
+        except (OSError, MemoryError) as error:
+            return Outcome("missing", machine_trouble(error))
         except Exception as error:
             return Outcome("missing", workspace.log_error(error))
         finally:

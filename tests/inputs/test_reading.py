@@ -273,7 +273,7 @@ def test_labels_and_their_table_are_required_of_atlases(root):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        (TABLE.replace("Left-Caudate", "Noyau"), "does not name Left-Caudate"),
+        ("index\tname\n1\tNoyau\n", "does not name Left-Thalamus or any"),
         (TABLE + "110\tOther\n", "110 two names"),
         (TABLE + "1.5\tOther\n", "whole number"),
     ],

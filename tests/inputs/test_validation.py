@@ -8,9 +8,8 @@ from bids_lesionsim.anatomy.schemes import SCHEMES
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.layout import check_output_folder
 from bids_lesionsim.errors import InputError, UsageError
-from bids_lesionsim.inputs.validation import check_scans, check_t1w
+from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.scans import Dataset, Donor, Host, LabelFile
-from tests.support import SHARED, needs_real_scans
 
 AFFINE = nib.affines.from_matvec(5 * np.eye(3), [-100] * 3)
 X, Y, Z = np.indices((41, 41, 41)) * 5 - 100
@@ -70,15 +69,12 @@ def test_good_scans_pass_and_so_does_a_patient_without_lesions(host, donor, save
         ("t1w", 0 * X, "is empty"),
         ("t1w", BRAIN, "only two values"),
         ("t1w", T1W[:, :, 19:22], "205 x 205 x 15 mm"),
-        ("t1w", T2W, "looks like a T2w"),
         ("t2w", np.stack([T2W, T2W], -1), "time series"),
         ("brain", 0 * X, "is empty"),
         ("brain", ~BRAIN, "misses the brain"),
         ("lesions", np.roll(LESION, 12, axis=0), "misses the brain"),
         ("lesions", ~LESION, "no lesion mask"),
-        ("labels", LABELS[::-1], "left on the right"),
         ("labels", np.roll(LABELS, 18, axis=2), "misses the brain"),
-        ("labels", np.where(LABELS == 26, 0, LABELS), "no voxel of Left-Accumbens-area"),
     ],
 )
 def test_bad_files_are_refused_by_name(host, donor, save, name, data, cause):
@@ -89,10 +85,10 @@ def test_bad_files_are_refused_by_name(host, donor, save, name, data, cause):
 
 def test_all_problems_are_listed_at_once(host, donor, save):
     host.t1w.write_bytes(host.t1w.read_bytes()[:1000])
-    save("labels", LABELS[::-1])
+    save("brain", 0 * X)
     donor.lesion_mask.unlink()
     donor.lesion_mask.symlink_to("absent")
-    with pytest.raises(InputError, match=r"(?s)truncated.*left on the right.*datalad get"):
+    with pytest.raises(InputError, match=r"(?s)truncated.*is empty.*datalad get"):
         check_scans([host, donor], 2)
 
 
@@ -112,16 +108,6 @@ def test_a_mask_that_follows_an_overruled_qform_is_refused(donor):
         check_scans([donor], 1)
 
 
-@pytest.mark.parametrize(("short", "long"), [(0.003, 0.12), (2.98, 120)])
-def test_a_long_echo_time_gives_away_a_flair(host, short, long):
-    sidecar = host.t1w.with_suffix(".json")
-    sidecar.write_text(f'{{"EchoTime": {short}}}')
-    check_t1w(host.t1w)
-    sidecar.write_text(f'{{"EchoTime": {long}}}')
-    with pytest.raises(InputError, match="EchoTime of 120 ms"):
-        check_t1w(host.t1w)
-
-
 def test_an_output_folder_may_lie_in_an_input_only_among_its_derivatives(tmp_path):
     healthy = tmp_path / "healthy"
     healthy.mkdir()
@@ -131,17 +117,3 @@ def test_an_output_folder_may_lie_in_an_input_only_among_its_derivatives(tmp_pat
     for out in ("healthy", "link", "healthy/sub-1", "healthy/derivatives", "x/../healthy"):
         with pytest.raises(UsageError, match="input dataset"):
             check_output_folder(tmp_path / out, [healthy])
-
-
-@needs_real_scans
-@pytest.mark.parametrize(
-    "name",
-    [
-        "heads/clinical03_T1w.nii.gz",
-        "heads/icbm152_T1w.mgz",
-        "healthy/sub-1128/ses-1/anat/sub-1128_ses-1_T1w.nii.gz",
-        "ms/sub-ct39/anat/sub-ct39_T1w.nii.gz",
-    ],
-)
-def test_unusual_real_scans_are_far_from_looking_like_a_t2w(name):
-    assert 0 <= check_t1w(SHARED / name).bright_tail_ratio < 0.75

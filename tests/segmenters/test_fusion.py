@@ -9,6 +9,7 @@ from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.inputs.reading import read_atlases
 from bids_lesionsim.inputs.selection import Selection
+from bids_lesionsim.model.findings import failure_among
 from bids_lesionsim.open_data.demo_people import make_person
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion import Fusion
@@ -36,7 +37,7 @@ def person():
 
 @pytest.fixture(scope="module")
 def fit(person, atlases, workspace):
-    return Fusion().fit(person.t1w, atlases, workspace)
+    return Fusion().segment(person.t1w, atlases, workspace)
 
 
 @pytest.fixture(scope="module")
@@ -58,35 +59,35 @@ def dice(first, second, value):
 
 
 def test_every_structure_is_found_on_its_own_side(person, fit):
-    scores = [dice(fit.labels, person.labels, value) for value in PAPER_VALUES]
+    scores = [dice(fit, person.labels, value) for value in PAPER_VALUES]
     assert min(scores) > 65
     assert np.mean(scores) > 84
-    assert fit.labels.grid is person.t1w.grid
-    assert fit.warnings == ()
+    assert fit.grid is person.t1w.grid
+    assert fit.findings == ()
 
 
 def test_threads_and_a_fresh_cache_change_no_voxel(person, fit, atlases, workspace, tmp_path):
     labels = Fusion().segment(person.t1w, atlases, replace(workspace, cache=tmp_path, threads=3))
-    np.testing.assert_array_equal(labels.data, fit.labels.data)
+    np.testing.assert_array_equal(labels.data, fit.data)
 
 
 def test_the_headers_tilt_changes_no_voxel(person, fit, atlases, workspace):
     tilt = np.array([[1, 0, 0, 300], [0, 0.8, -0.6, 0], [0, 0.6, 0.8, 0], [0, 0, 0, 1]])
     grid = Grid(person.t1w.grid.shape, tilt @ person.t1w.grid.affine)
     labels = Fusion().segment(Image(person.t1w.data, grid), atlases, workspace)
-    np.testing.assert_array_equal(labels.data, fit.labels.data)
+    np.testing.assert_array_equal(labels.data, fit.data)
 
 
 def test_masked_voxels_have_no_influence_and_are_labelled(person, fit, blot, atlases, workspace):
     dark, bright = (
-        Fusion().segment_around(blotted(person, blot, factor), blot, atlases, workspace)
+        Fusion().segment(blotted(person, blot, factor), atlases, workspace, blot)
         for factor in (0.2, 1.5)
     )
     np.testing.assert_array_equal(dark.data, bright.data)
-    assert dice(dark, fit.labels, 12) > 93
+    assert dice(dark, fit, 12) > 93
 
 
-def test_dark_white_matter_is_painted_over_but_fluid_and_grey_matter_are_not():
+def test_dark_white_matter_is_inpainted_but_csf_and_grey_matter_are_not():
     expected = np.ones((96, 16, 16), np.float32)
     expected[76:] = 0.7
     scan = expected.copy()
@@ -98,8 +99,8 @@ def test_dark_white_matter_is_painted_over_but_fluid_and_grey_matter_are_not():
     assert result.trust.data[[5, 22, 43], 4, 4].tolist() == [0, 1, 1]
 
 
-@pytest.mark.parametrize(("fluid", "wanted"), [(0.0, 0.25), (0.2, 0.2), (0.4, 0.4)])
-def test_only_black_fluid_is_lifted_and_only_within_the_brain(csf, wanted):
+@pytest.mark.parametrize(("csf", "wanted"), [(0.0, 0.25), (0.2, 0.2), (0.4, 0.4)])
+def test_only_black_csf_is_brightened_and_only_within_the_brain(csf, wanted):
     expected = np.repeat(np.float32([0, 0.25, 1]), 8)[:, None, None] * np.ones((8, 8), np.float32)
     data = np.where(expected == 0.25, csf, expected)
     scan = WorkingScan.trusted(Image(data, Grid(data.shape, np.eye(4))))
@@ -116,16 +117,12 @@ def test_fill_restores_grey_matter_and_touches_nothing_else(person, blot, atlase
     assert errors[0] < 0.6 * errors[1] < 0.3 * errors[2]
 
 
-def test_a_scan_that_is_no_t1w_is_flagged(person, atlases, workspace):
+def test_a_scan_that_is_no_t1w_is_a_failure(person, atlases, workspace):
     data = person.t1w.data
     inverted = person.t1w.with_data((1.2 * data.max() - data) * (data > 0))
-    assert "fit this scan poorly" in Fusion().fit(inverted, atlases, workspace).warnings[0]
-
-
-def test_a_wrong_voxel_size_is_flagged(person, atlases, workspace):
-    grid = Grid(person.t1w.grid.shape, person.t1w.grid.affine @ np.diag([0.6, 0.6, 0.6, 1]))
-    warnings = Fusion().fit(Image(person.t1w.data, grid), atlases, workspace).warnings
-    assert any("voxel size" in warning for warning in warnings)
+    assert "fit this scan poorly" in failure_among(
+        Fusion().segment(inverted, atlases, workspace).findings
+    )
 
 
 def test_atlases_are_needed(person, workspace):

@@ -18,8 +18,3 @@ def test_a_name_is_taken_apart():
 def test_a_malformed_name_is_refused(name):
     with pytest.raises(UsageError, match="not a method"):
         parse_method(name)
-
-
-def test_only_fusion_takes_a_mask():
-    with pytest.raises(UsageError, match=r"Use first\+fill"):
-        parse_method("first+mask")

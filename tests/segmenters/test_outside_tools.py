@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from bids_lesionsim.anatomy import fsl
-from bids_lesionsim.anatomy.structures import PAPER_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures
 from bids_lesionsim.errors import MissingInputError, ToolFailedError, ToolInterruptedError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.segmenters.apply import apply_method
+from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.segmenters.registry import SegmenterOptions, find_segmenter
 from tests.standins.install import install_standins
 from tests.standins.scans import agreement, awkward_workspace, scan
@@ -38,7 +40,8 @@ def spacing_mm(request, program):
 
 
 def segment(name, tmp_path, options=OPTIONS):
-    return find_segmenter(name, options).segment(scan()[0], [], awkward_workspace(tmp_path))
+    method, segmenter = parse_method(name), find_segmenter(name, options)
+    return apply_method(method, segmenter, scan()[0], [], awkward_workspace(tmp_path)).require()
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def test_the_structures_come_back_on_the_scans_grid(tmp_path, spacing_mm, name, 
     t1w, truth = scan(spacing_mm, skull=skull)
     segmenter, workspace = find_segmenter(name, options), awkward_workspace(tmp_path, threads=2)
     assert segmenter.versions()[name]
-    labels = segmenter.segment(t1w, [], workspace)
+    labels = apply_method(parse_method(segmenter.name), segmenter, t1w, [], workspace).require()
     assert labels.grid is t1w.grid
     assert set(np.unique(labels.data)) == {0, *PAPER_VALUES}
     assert agreement(labels, truth) > 0.6
@@ -96,7 +99,7 @@ def test_a_sheared_scan_gets_its_labels_voxel_for_voxel(tmp_path, home):
     sheared = Image(t1w.data, Grid(t1w.grid.shape, skew @ t1w.grid.affine))
     labels = find_segmenter("samseg", OPTIONS).segment(sheared, [], awkward_workspace(tmp_path))
     assert labels.grid is sheared.grid
-    assert agreement(labels, segment("samseg", tmp_path)) > 0.85
+    assert agreement(only_structures(labels), segment("samseg", tmp_path)) > 0.85
 
 
 @pytest.mark.parametrize(
@@ -105,7 +108,7 @@ def test_a_sheared_scan_gets_its_labels_voxel_for_voxel(tmp_path, home):
         ("first", "no output", ToolFailedError, "without writing first_all_fast_firstseg"),
         ("first", "step error", ToolFailedError, "step of FIRST"),
         ("first", "lost structure", ToolFailedError, "lacks Right-Accumbens"),
-        ("first", "bad affine", ToolFailedError, "registration failed"),
+        ("first", "bad affine", ToolFailedError, "labels"),
         ("first", "full disk", ToolInterruptedError, "disk space"),
         ("freesurfer", "crash", ToolFailedError, "recon-all exited with code 1"),
         ("samseg", "truncated", ToolFailedError, "cannot be used"),

@@ -11,8 +11,16 @@ from bids_lesionsim.cli import doctor
 from bids_lesionsim.errors import InputError, MissingInputError, ToolFailedError, UsageError
 from bids_lesionsim.imaging.conventional import conventional
 from bids_lesionsim.imaging.io import write_volume
+from bids_lesionsim.imaging.volume import Mask
+from bids_lesionsim.segmenters.apply import apply_method
 from bids_lesionsim.segmenters.definition import read_definition
-from bids_lesionsim.segmenters.registry import SegmenterOptions, defined_names, find_segmenter
+from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.segmenters.registry import (
+    SegmenterOptions,
+    check_remedy,
+    defined_names,
+    find_segmenter,
+)
 from tests.standins.install import install_standins, write_script
 from tests.standins.scans import awkward_workspace, scan
 
@@ -104,6 +112,7 @@ def test_a_definition_saved_on_windows_reads_the_same(tmp_path):
         ({"labels": "{ Thalamus = 1 }"}, "`Thalamus` in [labels]"),
         ({"labels": '{ Brain-Stem = "16" }'}, "whole numbers"),
         ({"labels": "{ Left-Putamen = 1, Right-Putamen = 1 }"}, "two structures"),
+        ({"mask_arguments": '["--mask"]'}, "`mask_arguments` must be"),
         ({"version": "2.10"}, "`version` must be text"),
     ],
 )
@@ -155,6 +164,14 @@ class Bright:
         t1w.data[t1w.data < 700] = 0
         return Labels(16 * (t1w.data > 0), t1w.grid)
 
+class Parcellation(Bright):
+    takes_lesion_mask = True
+    def segment(self, t1w, atlases, workspace, lesions=None):
+        from tests.standins.scans import scan
+        deep = scan()[1].data * (1 if lesions is None else ~lesions.data)
+        # FreeSurfer's left insula, which is the left caudate's 11 in a byte.
+        return Labels(deep + 1035 * ((scan()[1].data == 0) & (t1w.data > 0)), t1w.grid)
+
 class Raising(Bright):
     def segment(self, t1w, atlases, workspace):
         return 1 / 0
@@ -171,7 +188,8 @@ def plugins(tmp_path, monkeypatch):
     record.mkdir(parents=True)
     (record / "METADATA").write_text("Name: lab-tools\nVersion: 1.5\n")
     offers = [
-        f"{name.lower()} = lab_tools:{name}" for name in ("Bright", "Raising", "Bare", "Gone")
+        f"{name.lower()} = lab_tools:{name}"
+        for name in ("Bright", "Raising", "Bare", "Gone", "Parcellation")
     ]
     (record / "entry_points.txt").write_text("\n".join(["[bids_lesionsim.segmenters]", *offers]))
     (record.parent / "lab_tools.py").write_text(PLUGIN)
@@ -189,17 +207,71 @@ def test_a_python_segmenter_plugs_in_and_cannot_change_our_image(tmp_path, plugi
     assert np.array_equal(t1w.data, before)
 
 
+def apply(method, tmp_path, options=None, **more):
+    parsed = parse_method(method)
+    segmenter = find_segmenter(parsed.segmenter, options or SegmenterOptions())
+    check_remedy(parsed, segmenter)
+    return apply_method(parsed, segmenter, scan()[0], [], awkward_workspace(tmp_path), **more)
+
+
 @pytest.mark.parametrize(
-    ("name", "error", "message"),
+    ("name", "message"), [("raising", "ZeroDivisionError"), ("bare", "did not return Labels")]
+)
+def test_a_plugins_fault_is_a_failed_result(tmp_path, plugins, name, message):
+    assert message in apply(name, tmp_path).failure
+
+
+def test_a_plugin_that_does_not_load_is_named(plugins):
+    with pytest.raises(MissingInputError, match=r"`gone`.* does not load"):
+        find_segmenter("gone", SegmenterOptions())
+
+
+def test_cortical_labels_are_not_taken_for_deep_structures(tmp_path, plugins):
+    assert np.array_equal(apply("parcellation", tmp_path).require().data, scan()[1].data)
+
+
+def test_a_plugin_is_given_the_lesion_mask_if_it_takes_one(tmp_path, plugins):
+    truth = scan()[1]
+    lesions = Mask(truth.data == 26, truth.grid)
+    labels = apply("parcellation+mask", tmp_path, lesions=lesions).require()
+    assert np.array_equal(labels.data, truth.data * ~lesions.data)
+    assert apply("parcellation", tmp_path, lesions=lesions).require().data[lesions.data].all()
+    with pytest.raises(UsageError, match=r"bright takes no lesion mask. Use bright\+fill"):
+        apply("bright+mask", tmp_path)
+
+
+def test_a_command_is_given_the_lesion_mask_only_when_there_is_one(tmp_path):
+    truth = scan()[1]
+    write_volume(tmp_path / "answer.nii.gz", conventional(truth))
+    write_script(
+        tmp_path / "tool.sh", 'cp "$2" out.nii.gz; test -s "${4:-none}" && echo masked; true'
+    )
+    path = define(
+        tmp_path,
+        command='["./tool.sh", "{input}", "{here}/answer.nii.gz"]',
+        mask_arguments='["--mask", "{lesion_mask}"]',
+    )
+    options, lesions = SegmenterOptions(definitions=path), Mask(truth.data == 26, truth.grid)
+    for method, times in (("mine", 0), ("mine+mask", 1)):
+        assert apply(method, tmp_path, options, lesions=lesions).status == "ok"
+        assert (tmp_path / "task.log").read_text().count("\nmasked") == times
+
+
+@pytest.mark.parametrize(
+    "change",
     [
-        ("raising", ToolFailedError, "ZeroDivisionError"),
-        ("bare", ToolFailedError, "did not return Labels"),
-        ("gone", MissingInputError, "does not load"),
+        {"command": '["cat", "{input}", "--weights={here}/models/a.bin"]'},
+        {"command": '["cat", "{input}", "-v", "{here}/models:/models:ro"]'},
+        {"environment": '{ WEIGHTS = "{here}/models/a.bin" }'},
     ],
 )
-def test_a_plugins_fault_is_its_own(tmp_path, plugins, name, error, message):
-    with pytest.raises(error, match=message):
-        find_segmenter(name, SegmenterOptions()).segment(scan()[0], [], awkward_workspace(tmp_path))
+def test_a_changed_file_is_noticed_however_it_is_named(tmp_path, change):
+    (tmp_path / "models").mkdir()
+    segmenter, seen = read_definition(define(tmp_path, **change)), []
+    for content in ("old", "new", "old"):
+        (tmp_path / "models" / "a.bin").write_text(content)
+        seen.append(segmenter.versions())
+    assert seen[0] == seen[2] != seen[1]
 
 
 def test_the_doctor_tells_what_is_ready_from_what_is_missing(

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from bids_lesionsim import store
+from bids_lesionsim.derivatives.description import check_unclaimed
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import InputError, OutputError, ToolInterruptedError, UsageError
 from bids_lesionsim.workflow.ledger import Ledger
@@ -38,7 +39,8 @@ class Bench:
 
     def run(self, *tasks, overwrite=False, retry_failed=False):
         ledger = Ledger(self.out)
-        with ledger.joining(tasks, overwrite=overwrite):
+        check_unclaimed(self.out)
+        with ledger.joining(tasks, {}, overwrite=overwrite):
             pass
         runner = Runner(ledger, Resources.of(self.out.work, 2), retry_failed)
         return {name: record.status for name, record in runner.run(tasks, "Test").items()}

@@ -1,5 +1,5 @@
 """The built-in segmenter: multi-atlas registration and joint label fusion."""
 
-from bids_lesionsim.segmenters.fusion.segmenter import Fit, Fusion
+from bids_lesionsim.segmenters.fusion.segmenter import Fusion
 
-__all__ = ["Fit", "Fusion"]
+__all__ = ["Fusion"]

@@ -1,0 +1,143 @@
+"""A dataset's scans as tasks, and the table and page that cover the whole output folder."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+from bids_lesionsim import store
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES
+from bids_lesionsim.derivatives.description import check_unclaimed, describe
+from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
+from bids_lesionsim.errors import IncompleteRunError, Problems
+from bids_lesionsim.inputs import digests
+from bids_lesionsim.inputs.assessment import check_atlases
+from bids_lesionsim.inputs.filenames import sidecar
+from bids_lesionsim.inputs.validation import check_scans
+from bids_lesionsim.model.scans import Patient, Scan
+from bids_lesionsim.patients.processing import Processing
+from bids_lesionsim.patients.scan_result import COLUMNS, ScanResult, volumes_row
+from bids_lesionsim.report.scans_page import ScanCard, write_scans_page
+from bids_lesionsim.workflow.ledger import Ledger, Record
+from bids_lesionsim.workflow.provenance import Provenance, method_section
+from bids_lesionsim.workflow.resources import Resources
+from bids_lesionsim.workflow.runner import Runner, incomplete
+from bids_lesionsim.workflow.shared_tables import rewrite_table
+from bids_lesionsim.workflow.tasks import Outcome, Task
+from bids_lesionsim.workflow.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_SEGMENTATIONS, _FILLS = "seg-*_dseg", "desc-*_T1w"
+_OUTDATED = "Its inputs or tools have changed, or its files are gone. Run it again."
+
+
+def process_dataset(
+    processing: Processing,
+    scans: Sequence[Scan],
+    out: OutputFolder,
+    resources: Resources,
+    overwrite: bool,
+    retry_failed: bool,
+) -> list[ScanResult]:
+    check_output_folder(out.root, [s.dataset.root for s in (scans[0], *processing.atlases[:1])])
+    check_unclaimed(out)
+    check_scans(scans, resources.nprocs)
+    check_atlases(processing.atlases, resources.nprocs, resources.cache)
+    tasks, ledger = _tasks(processing, scans, out), Ledger(out)
+    inputs = {name: files for scan in scans for name, files in _inputs(scan, ledger.provenance)}
+    ledger.adopt(tasks, inputs, overwrite=overwrite)
+    runner = Runner(ledger, resources, retry_failed)
+    with ledger.joining(tasks, inputs, overwrite=overwrite):
+        title, works = "Patients' scans, segmented or filled", len(runner.done(tasks)) < len(tasks)
+        describe(out.root, title, [scans[0].dataset], ALL_STRUCTURES, works=works)
+    records = runner.run(tasks, "Scans")
+    for scan, task in zip(scans, tasks, strict=True):
+        if (earlier := processing.replaces(scan)) and records[task.name].status != "missing":
+            _withdraw_replaced(ledger, _task_name(scan, earlier), scan)
+    with store.locked(out.lock("volumes")):
+        # Opened anew, to know the provenance of the jobs that have joined since.
+        _summarise(Ledger(out))
+    if message := incomplete(records):
+        raise IncompleteRunError(message.strip())
+    return [ScanResult(**records[task.name].facts) for task in tasks]
+
+
+def _tasks(processing: Processing, scans: Sequence[Scan], out: OutputFolder) -> list[Task]:
+    atlases = digests.of_atlases(processing.atlases) if processing.atlases else {}
+    problems, tasks = Problems(), []
+    for scan in scans:
+        with problems.collect():
+            image = out.anat(scan.name) / processing.file_name(scan)
+            name = _task_name(scan, image.name)
+            own = digests.of_patient(scan) if isinstance(scan, Patient) else digests.of_t1w(scan)
+            versions = {method_section(name.partition("/")[0]): processing.versions(scan)}
+            task = Task(
+                name=name,
+                work=partial(_work, processing, scan, image),
+                outputs=processing.files(image),
+                provenance={**versions, **atlases, **own},
+            )
+            tasks.append(task)
+    problems.raise_if_any()
+    return tasks
+
+
+def _task_name(scan: Scan, file_name: str) -> str:
+    return f"{sidecar(Path(file_name)).stem.removeprefix(f'{scan.name}_')}/{scan.name}"
+
+
+def _inputs(scan: Scan, stored: Provenance) -> Iterator[tuple[str, dict[str, str]]]:
+    """A scan's files, for its results with a mask and without, so that a change outdates both."""
+    yield from ((section, dict(files)) for section, files in digests.of_t1w(scan).items())
+    if not isinstance(scan, Patient) and (section := digests.patient_section(scan)) in stored:
+        yield section, {}
+
+
+def _work(processing: Processing, scan: Scan, image: Path, workspace: Workspace) -> Outcome:
+    result = processing.apply(scan, image, workspace)
+    if result.failed:
+        return Outcome("failed", " ".join(result.warnings), asdict(result))
+    return Outcome(facts=asdict(result))
+
+
+def _withdraw_replaced(ledger: Ledger[OutputFolder], name: str, scan: Scan) -> None:
+    """Unless it was asked for by name, which shows in its having been made with today's mask."""
+    record = ledger.stored(name)
+    is_wanted = (
+        isinstance(scan, Patient) and record and digests.patient_section(scan) in record.provenance
+    )
+    if record and not is_wanted:
+        ledger.forget(name)
+        log.warning("%s is removed: the scan has gained or lost its lesion mask since.", name)
+
+
+def _summarise(ledger: Ledger[OutputFolder]) -> None:
+    """Covers the whole folder, so that jobs for single subjects add up."""
+    segmented, filled = (dict(_results(ledger, kind)) for kind in (_SEGMENTATIONS, _FILLS))
+    if segmented:
+        rows = [volumes_row(result) for result in segmented.values()]
+        rewrite_table(ledger.out, ledger.out.volumes, rows, COLUMNS)
+    cards = [
+        ScanCard(
+            result.scan, result.method, result.warnings, result.failed, _picture(ledger.out, name)
+        )
+        for name, result in (segmented | filled).items()
+    ]
+    write_scans_page(ledger.out.scans_page, cards)
+    if outdated := [name for name, result in segmented.items() if _OUTDATED in result.warnings]:
+        log.warning("volumes.tsv has n/a for these outdated results: %s.", ", ".join(outdated))
+
+
+def _results(ledger: Ledger[OutputFolder], kind: str) -> Iterator[tuple[str, ScanResult]]:
+    for name in sorted(ledger.names(kind), key=lambda name: name.split("/")[::-1]):
+        if record := ledger.current(name):
+            yield name, ScanResult(**record.facts)
+        elif facts := (ledger.stored(name) or Record()).facts:
+            yield name, ScanResult(facts["scan"], facts["method"], {}, [_OUTDATED], failed=True)
+
+
+def _picture(out: OutputFolder, task_name: str) -> Path:
+    kind, scan = task_name.split("/")
+    return out.anat(scan) / f"{scan}_{kind}.png"
