@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from bids_lesionsim.analysis.metrics import score
 from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.imaging.volume import Labels
+from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.inputs.reading import read_atlases
 from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.scans import Atlas
@@ -42,3 +42,8 @@ def mean_dice(labels: Labels, truth: Labels) -> float:
     """From 0 to 100, over the structures, on the truth's grid."""
     rows = score(resample(labels, truth.grid), None, truth, None)
     return float(np.mean([row["dice"] for row in rows]))
+
+
+def mask_dice(first: Mask, second: Mask) -> float:
+    """From 0 to 1."""
+    return 2 * np.sum(first.data & second.data) / (first.data.sum() + second.data.sum())

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
-from bids_lesionsim.analysis.metrics import dice
+from benchmarks.harness import labelled_scans, mask_dice, mean_dice, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.template import template_brain
 from bids_lesionsim.augmentation.scanner import biased, padded, respaced, tilted
@@ -105,7 +104,7 @@ def score_mask(head: Image, reference: Mask) -> list[float]:
     start = time.process_time()
     found = find_brain(head)
     cpu_s = time.process_time() - start
-    return [dice(found, reference) / 100, found.data[reference.data].mean(), cpu_s]
+    return [mask_dice(found, reference), found.data[reference.data].mean(), cpu_s]
 
 
 def main() -> None:

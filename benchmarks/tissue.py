@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from bids_lesionsim.analysis.metrics import dice
+from benchmarks.harness import mask_dice
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.tissue import CSF, GM, WM, classify_tissue
 from bids_lesionsim.imaging.io import read_image, read_labels
@@ -36,7 +36,7 @@ def main() -> int:
         cpu_s = time.process_time() - start
         fast = resample(read_labels(data / "fast" / f"{name}_FAST_seg.nii.gz"), t1w.grid).data
         scores = {
-            tissue: dice(Mask(ours == tissue, t1w.grid), Mask(fast == tissue, t1w.grid)) / 100
+            tissue: mask_dice(Mask(ours == tissue, t1w.grid), Mask(fast == tissue, t1w.grid))
             for tissue in (WM, GM, CSF)
         }
         print(name, *(f"{score:.3f}" for score in scores.values()), f"{cpu_s:.2f}", sep="\t")

@@ -8,14 +8,13 @@ from bids_lesionsim.anatomy.structures import (
     LATERAL_VENTRICLES,
     PAPER_VALUES,
 )
-from bids_lesionsim.anatomy.template import template_labels, template_scan
+from bids_lesionsim.anatomy.template_fit import SPACING_MM, TemplateFit, coarse_template
 from bids_lesionsim.anatomy.thumbnail import thin_out
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.registration.builtin import align_affine
+from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.registration.protocol import RegistrationInput
 
-_SPACING_MM = 2.0
 _CEREBELLUM = (7, 8, 46, 47)
 # The heaviest lesion loads are about 15% of the brain, and its white matter is about 30%.
 _LARGEST_SHARE_OF_BRAIN = 0.25
@@ -23,13 +22,13 @@ _LARGEST_SHARE_OF_BRAIN = 0.25
 
 def anatomy_in(mask: Mask, t1w: Image) -> str | None:
     """What the mask plainly outlines, if that is normal anatomy. Both share one grid."""
-    values, grid = thin_out(t1w.data, t1w.grid, _SPACING_MM)
-    t1w, mask = Image(values, grid), Mask(thin_out(mask.data, mask.grid, _SPACING_MM)[0], grid)
+    values, grid = thin_out(with_true_zero(t1w).data, t1w.grid, SPACING_MM)
+    t1w, mask = Image(values, grid), Mask(thin_out(mask.data, mask.grid, SPACING_MM)[0], grid)
     brain = find_brain(t1w)
     box = t1w.grid.box_around(brain.data)
-    to_template = align_affine(RegistrationInput(t1w, brain), template_scan())
+    to_template = TemplateFit.of(RegistrationInput(t1w, brain)).affine
     inside = brain.data[box]
-    labels = to_template.pull(template_labels(), t1w.grid.crop(box)).data[inside]
+    labels = to_template.pull(coarse_template()[1], t1w.grid.crop(box)).data[inside]
     marked, values = mask.data[box][inside], t1w.data[box][inside]
     if marked.mean() > _LARGEST_SHARE_OF_BRAIN:
         return f"{marked.mean():.0%} of the brain"

@@ -20,3 +20,11 @@ def swelling(growth: Array, grid: Grid) -> Warp:
     voxels = np.stack([np.fft.irfftn(1j * w * potential, grid.shape, (0, 1, 2)) for w in waves])
     displacement_mm = np.einsum("ab,b...->a...", np.float32(grid.affine[:3, :3]), voxels)
     return Warp(Linear(np.eye(4)), displacement_mm, grid)
+
+
+def volume_ratio(warp: Warp) -> Array:
+    """The volume of each voxel of the warp's grid after `pull`, over its volume before."""
+    to_voxels = np.linalg.inv(warp.grid.affine[:3, :3])
+    steps = np.einsum("ab,b...->a...", to_voxels, warp.displacement_mm)
+    jacobian = np.moveaxis(np.array([np.gradient(step) for step in steps]), (0, 1), (-2, -1))
+    return 1 / np.linalg.det(np.eye(3) + jacobian) / np.linalg.det(warp.linear.matrix)

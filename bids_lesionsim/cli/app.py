@@ -74,8 +74,15 @@ def _add_design(group: options.Group) -> None:
     add_list(
         group,
         "--controls",
-        choices=("noise", "sham", "none"),
-        help="cases with no lesion, to compare the lesions' effect with (default: noise sham)",
+        choices=("noise", "sham", "atrophy", "none"),
+        help="cases with no lesion, to compare the lesions' effect with (default: all three)",
+    )
+    group.add_argument(
+        "--structures",
+        type=lambda text: text if text in ("paper", "all") else Path(text),
+        default="paper",
+        metavar="paper|all|FILE.tsv",
+        help="the paper's 15 (default); those and the ventricles; or those and a table of your own",
     )
     add_list(group, "--loads", type=float, metavar="ML", help="also graft these nested doses")
     group.add_argument(
@@ -180,6 +187,7 @@ def study_of(args: argparse.Namespace) -> "Study":
         selection=options.selection(args),
         segmenter_options=options.segmenter_options(args),
         imports=imports,
+        structures=args.structures,
     )
 
 

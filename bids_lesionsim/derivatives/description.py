@@ -32,6 +32,7 @@ _NOT_BIDS = (
     "*.png",
     "*_lesions.tsv",
     "*_volumes.tsv",
+    "*_volumechange.*",
     "*_edited-*.tsv",
 )
 _OURS = (*_RESULTS, "dataset_description.json", "dseg.tsv", "README", ".bidsignore", "sub-*")

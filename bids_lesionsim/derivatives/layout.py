@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_lesionsim.errors import UsageError
+from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.workflow.folder import RunFolder
 
 
@@ -33,9 +34,16 @@ class OutputFolder(RunFolder):
     def segmentation(self, host: str, case: str, method: str) -> Path:
         return self.anat(host) / f"{host}_seg-{method}_desc-{case}_dseg.nii.gz"
 
-    def manual_labels(self, host: str) -> Path:
-        """The host's manual labels with FreeSurfer's values, so that OUT needs no input."""
-        return self.anat(host) / f"{host}_desc-manual_dseg.nii.gz"
+    def manual_labels(self, host: str, case: Case = HEALTHY) -> Path:
+        """A case's manual labels with FreeSurfer's values, so that OUT needs no input."""
+        own = f"{case.label}+" if case.is_deformed else ""
+        return self.anat(host) / f"{host}_desc-{own}manual_dseg.nii.gz"
+
+    def atrophy_region(self, host: str) -> Path:
+        return self.anat(host) / f"{host}_desc-shrunk_mask.nii.gz"
+
+    def true_change(self, host: str) -> Path:
+        return self.anat(host) / f"{host}_desc-atrophy_volumechange.nii.gz"
 
     def brain_mask(self, host: str) -> Path:
         return self.anat(host) / f"{host}_desc-brain_mask.nii.gz"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["healthy", "lesion", "sham", "noise"]
+Kind = Literal["healthy", "lesion", "sham", "noise", "resampled", "atrophy"]
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,22 @@ class Case:
         if self.kind == "lesion":
             dose = "" if self.dose_ml is None else f"x{self.dose_ml:g}ml".replace(".", "p")
             return f"ms{self.donor}{dose}"
-        if self.kind == "sham":
-            return f"sham{self.donor}"
-        return f"noise{self.repeat}" if self.kind == "noise" else "healthy"
+        return f"{self.kind}{self.donor or self.repeat or ''}"
+
+    @property
+    def has_mask(self) -> bool:
+        """Whether there is a lesion mask to hand to a remedy."""
+        return self.kind in ("lesion", "sham")
+
+    @property
+    def is_deformed(self) -> bool:
+        """Whether its anatomy has moved, so that it has manual labels of its own."""
+        return self.kind in ("resampled", "atrophy")
+
+    @property
+    def baseline(self) -> "Case":
+        """The case that its changes are measured from."""
+        return RESAMPLED if self.is_deformed else HEALTHY
 
 
-HEALTHY = Case("healthy")
+HEALTHY, RESAMPLED, ATROPHY = Case("healthy"), Case("resampled"), Case("atrophy")

@@ -10,7 +10,7 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from bids_lesionsim import store
-from bids_lesionsim.anatomy.structures import ALL_STRUCTURES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, BRAINSTEM
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.report.slices import (
     AXIAL,
@@ -68,7 +68,7 @@ def write_check_picture(
 def _showing_every_structure(slicer: Slicer, labels: Labels) -> Iterator[Slice]:
     """The planes in turn, each through the most of what is not yet shown."""
     voxels = np.argwhere(labels.data)
-    _, which = np.unique(labels.data[tuple(voxels.T)], return_inverse=True)
+    values, which = np.unique(labels.data[tuple(voxels.T)], return_inverse=True)
     unshown = np.ones(which.max() + 1, np.bool_)
     for count, axis in enumerate(cycle(_PLANES)):
         if count >= len(_PLANES) and not unshown.any():
@@ -76,7 +76,10 @@ def _showing_every_structure(slicer: Slicer, labels: Labels) -> Iterator[Slice]:
         areas = np.zeros((len(unshown), labels.grid.shape[axis]))
         np.add.at(areas, (which, voxels[:, axis]), 1)
         shares = areas / areas.max(axis=1, keepdims=True)
-        index = int((unshown @ (shares >= _FAIR_SHARE).astype(int) + shares.mean(axis=0)).argmax())
+        # The first sagittal slice is the midline, which alone shows the brainstem's length.
+        is_midline = count == _PLANES.index(SAGITTAL) and BRAINSTEM.value in values
+        wanted = values == BRAINSTEM.value if is_midline else unshown
+        index = int((wanted @ (shares >= _FAIR_SHARE).astype(int) + shares.mean(axis=0)).argmax())
         unshown &= shares[:, index] < _FAIR_SHARE
         yield slicer.at(axis, index)
 

@@ -87,7 +87,7 @@ def _cards(
         changed = healthy
         if row.case != HEALTHY.label:
             # With no mask to be given, a remedy is its plain segmenter.
-            ran = {m: m if pd.notna(row.donor) else parse_method(m).segmenter for m in methods}
+            ran = {m: m if pd.notna(row.mask) else parse_method(m).segmenter for m in methods}
             labels = {name: scene.labels(row.case, ran[name]) for name in methods}
             fills = {name: scene.filled(row.case, parse_method(name).variant) for name in methods}
             changed = _Side(scene.image(row.case), labels | {_MANUAL: known[_MANUAL]}, fills)

@@ -2,18 +2,19 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.brain import is_stripped
-from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.anatomy.structures import only_structures
+from bids_lesionsim.anatomy.schemes import read_all_labels
+from bids_lesionsim.anatomy.structures import Structure, only_structures
 from bids_lesionsim.derivatives.description import own_uri, source_uri, write_described
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.grid import Grid
+from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.volume import Image
 from bids_lesionsim.model.cases import HEALTHY, Case
@@ -44,11 +45,12 @@ class _Pair:
 
 @dataclass(frozen=True, eq=False)
 class CaseMaker:
-    """Each public method is the work of one task. `workers` of them run at once."""
+    """Each method that takes a workspace is the work of one task. `workers` run at once."""
 
     out: OutputFolder
     settings: Settings
     versions: Mapping[str, str]
+    structures: Sequence[Structure]
     workers: int
     _pairs: OrderedDict[tuple[str, str], _Pair] = field(default_factory=OrderedDict)
     _pairs_lock: threading.Lock = field(default_factory=threading.Lock)
@@ -64,11 +66,13 @@ class CaseMaker:
 
     def healthy(self, host: Host, _: Workspace) -> Outcome:
         t1w = read_image(host.t1w)
-        self._write_images(host, HEALTHY, {"T1w": t1w}, {})
+        self.write_images(host, HEALTHY, {"T1w": t1w}, {})
         return Outcome(facts=_geometry(t1w.grid))
 
     def labels(self, host: Host, labels: LabelFile, _: Workspace) -> Outcome:
-        structures = only_structures(read_structures(labels, read_image(host.t1w).grid))
+        structures = only_structures(
+            read_all_labels(labels, read_header(host.t1w).grid), self.structures
+        )
         description = {
             "Description": "The dataset's own labels, with FreeSurfer's values.",
             "Sources": [source_uri(host.dataset, labels.path)],
@@ -78,17 +82,17 @@ class CaseMaker:
 
     def brain(self, host: Host, _: Workspace) -> Outcome:
         """The brain mask, and the healthy case's other contrasts on the T1w's grid."""
-        prepared = self._prepared(host)
+        prepared = self.prepared(host)
         description = {"Type": "Brain", "Sources": [source_uri(host.dataset, host.t1w)]}
         write_described(self.out.brain_mask(host.name), prepared.brain, description)
         contrasts = {suffix: image for suffix, image in prepared.images.items() if suffix != "T1w"}
-        self._write_images(host, HEALTHY, contrasts, {})
+        self.write_images(host, HEALTHY, contrasts, {})
         return Outcome()
 
     def noise(self, host: Host, case: Case, _: Workspace) -> Outcome:
         seed = store.derive_seed(self.settings.random_seed, host.name, case.label)
-        images = add_noise(self._prepared(host), self.settings, seed)
-        self._write_images(host, case, images, {"Seed": seed, **self._provenance()})
+        images = add_noise(self.prepared(host), self.settings, seed)
+        self.write_images(host, case, images, {"Seed": seed, **self.provenance()})
         return Outcome()
 
     def lesions(self, host: Host, case: Case, donor: Donor, workspace: Workspace) -> Outcome:
@@ -102,10 +106,10 @@ class CaseMaker:
         if source is None:
             return Outcome("skipped", "the healthy dataset has no other person to take a sham from")
         mask = read_mask(self.out.lesion_mask(host.name, Case("lesion", case.donor).label))
-        result = sham(self._prepared(host), self._prepared(source), mask, self.settings, workspace)
+        result = sham(self.prepared(host), self.prepared(source), mask, self.settings, workspace)
         return self._write_graft(host, case, result, source)
 
-    def _prepared(self, scan: Scan) -> PreparedScan:
+    def prepared(self, scan: Scan) -> PreparedScan:
         return load_prepared(scan, self.out.host_folder(scan.name))
 
     def _placement(self, host: Host, donor: Donor, workspace: Workspace) -> Placement:
@@ -117,11 +121,11 @@ class CaseMaker:
         with pair.lock:
             if pair.placement is None:
                 dictionary = load_dictionary(donor, self.out.donor_folder(donor.label))
-                prepared = self._prepared(host)
+                prepared = self.prepared(host)
                 pair.placement = place_lesions(prepared, dictionary, self.settings, workspace)
             return pair.placement
 
-    def _provenance(self) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Any]:
         versions = {"bids_lesionsim": __version__, **self.versions}
         return {"Settings": asdict(self.settings), "Versions": versions}
 
@@ -131,17 +135,17 @@ class CaseMaker:
         out, name, label = self.out, host.name, case.label
         load_ml = made.mask.volume_mm3 / 1000
         taken_from = [source_uri(giver.dataset, path) for path in (giver.t1w, *more)]
-        details = {"Sources": taken_from, "LoadMl": load_ml, **self._provenance()}
+        details = {"Sources": taken_from, "LoadMl": load_ml, **self.provenance()}
         if isinstance(giver, Donor):
             details["LesionMask"] = describe_mask(giver)
-        self._write_images(host, case, made.images, details)
+        self.write_images(host, case, made.images, details)
         sources = {"Sources": [own_uri(out, out.image(name, label))]}
         write_described(out.lesion_mask(name, label), made.mask, {"Type": "Lesion", **sources})
         write_described(out.blend_weights(name, label), made.weights, sources)
         write_table(out.lesion_table(name, label), made.table)
         return Outcome(facts={"load_ml": load_ml, "n_lesions": made.n_lesions})
 
-    def _write_images(
+    def write_images(
         self, host: Host, case: Case, images: Mapping[str, Image], details: Mapping[str, Any]
     ) -> None:
         for suffix, image in images.items():

@@ -9,12 +9,14 @@ from pathlib import Path
 from bids_lesionsim import store
 from bids_lesionsim.anatomy import fsl
 from bids_lesionsim.anatomy.scan_quality import ScanQuality
+from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.derivatives.description import is_synthetic
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import Problems
 from bids_lesionsim.inputs.assessment import assess_scans, check_atlases
 from bids_lesionsim.inputs.dataset import open_dataset
 from bids_lesionsim.inputs.reading import host_reader, read_donors, read_hosts
+from bids_lesionsim.inputs.structure_table import chosen_structures
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.cases import Case
 from bids_lesionsim.model.scans import Atlas, Dataset, Donor, Host, Scan
@@ -50,6 +52,7 @@ class Cohort:
     simulation_versions: Mapping[str, str]
     extraction: Mapping[Scan, Provenance]
     quality: Mapping[Path, ScanQuality]
+    structures: Sequence[Structure]
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -85,6 +88,8 @@ def assemble(
         donors = read_donors(study.ms_dirs, study.selection) if study.ms_dirs else []
     with problems.collect():
         simulation_versions = toolbox.versions(study.settings)
+    with problems.collect():
+        structures = chosen_structures(study.structures)
     methods = study.parsed_methods()
     for name in dict.fromkeys(method.segmenter for method in methods):
         with problems.collect():
@@ -128,6 +133,7 @@ def assemble(
         simulation_versions,
         extraction,
         quality,
+        structures,
     )
 
 

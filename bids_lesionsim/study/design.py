@@ -8,13 +8,13 @@ from pathlib import Path
 from bids_lesionsim.errors import UsageError
 from bids_lesionsim.inputs.selection import DonorFolder, Selection
 from bids_lesionsim.model.arguments import one_or_more
-from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.model.cases import ATROPHY, HEALTHY, RESAMPLED, Case
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.open_data.fetch import fetched_atlases
 from bids_lesionsim.segmenters.methods import Method, parse_method
 from bids_lesionsim.segmenters.registry import SegmenterOptions, defined_names
 
-CONTROLS = ("noise", "sham")
+CONTROLS = ("noise", "sham", "atrophy")
 DEFAULT_METHODS = ("fusion", "fusion+mask")
 PAPER_METHODS = ("freesurfer", "first", "vote")
 
@@ -35,6 +35,7 @@ class Study:
     selection: Selection = field(default_factory=Selection)
     segmenter_options: SegmenterOptions = field(default_factory=SegmenterOptions)
     imports: Mapping[str, Path | str] = field(default_factory=dict)
+    structures: Path | str = "paper"
 
     def __post_init__(self) -> None:
         for name in ("ms_dirs", "methods", "controls", "loads_ml"):
@@ -43,7 +44,9 @@ class Study:
             if [str(word).lower() for word in getattr(self, name)] == ["none"]:
                 object.__setattr__(self, name, ())
         if unknown := set(self.controls) - set(CONTROLS):
-            raise UsageError(f"There is no control {min(unknown)!r}: choose noise, sham or none.")
+            raise UsageError(
+                f"There is no control {min(unknown)!r}: choose {', '.join(CONTROLS)} or none."
+            )
         if not all(isinstance(ml, Real) and 0.01 <= float(ml) <= 1000 for ml in self.loads_ml):
             raise UsageError("--loads are lesion volumes from 0.01 to 1000 ml.")
         if not self.ms_dirs and (self.loads_ml or self.selection.donors):
@@ -77,6 +80,9 @@ class Study:
         cases = [HEALTHY]
         if donors and "noise" in self.controls:
             cases.append(Case("noise", repeat=1))
+        # With no donors, the default is the healthy cases alone.
+        if "atrophy" in self.controls and (donors or self.controls != CONTROLS):
+            cases += RESAMPLED, ATROPHY
         for donor in donors:
             cases.append(Case("lesion", donor))
             cases.extend(Case("lesion", donor, float(load)) for load in sorted({*self.loads_ml}))

@@ -18,14 +18,15 @@ from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import IncompleteRunError, InputError
 from bids_lesionsim.inputs import digests
 from bids_lesionsim.model.arguments import one_or_more
-from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.model.cases import ATROPHY, HEALTHY, Case
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.report.wording import listed
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.study import sections, task_names
+from bids_lesionsim.study.case_rows import FINDING_COLUMNS, case_row, finding_rows
 from bids_lesionsim.study.plan import Source, applied, planned_cases
 from bids_lesionsim.study.pooling import StudyFolder, check_comparable, check_complete
-from bids_lesionsim.study.score import FINDING_COLUMNS, case_row, finding_rows, scoring_tasks
+from bids_lesionsim.study.score import scoring_tasks
 from bids_lesionsim.tsv import column_name, read_table
 from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.provenance import method_section
@@ -81,6 +82,7 @@ class _Gatherer:
 
     def __post_init__(self) -> None:
         hosts = [(name, host) for folder in self.folders for name, host in folder.hosts.items()]
+        self._structures = sections.structures_in(self.folders[0].ledger.provenance)
         self._host_names = Counter(name for name, _ in hosts)
         self._people = Counter(person for _, person in {(h.dataset, h.person) for _, h in hosts})
         for name, host in hosts:
@@ -153,8 +155,9 @@ class _Gatherer:
             task = task_names.score_task(host, case.label, method.name)
         record = ledger.current(task) or Record()
         labelled = key | {"method": name, "status": record.status}
-        scores = record.facts.get("rows") or metrics.score(None, None, None, None)
-        self.rows["metrics"].extend(labelled | score for score in scores)
+        scores = record.facts.get("rows") or metrics.empty_rows(self._structures)
+        unchanged = {} if case == ATROPHY else {"true_delta_volume_pct": 0.0}
+        self.rows["metrics"].extend(labelled | score | unchanged for score in scores)
         if record.status != "ok":
             log = ledger.out.log(task)
             log_name = self._relative(log) if log.exists() else None
@@ -191,6 +194,7 @@ class _Gatherer:
             fills=tables["fills"].drop_duplicates(),
             locations=self.locations,
             provenance=_provenance(self.folders),
+            structures=self._structures,
             findings=tables["findings"],
         )
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.derivatives.description import check_unclaimed, describe
 from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import IncompleteRunError, UsageError
+from bids_lesionsim.model.cases import ATROPHY, HEALTHY, RESAMPLED
 from bids_lesionsim.study import sections
 from bids_lesionsim.study.case_maker import CaseMaker
 from bids_lesionsim.study.cohort import Cohort, assemble
@@ -22,7 +22,7 @@ from bids_lesionsim.study.score import scoring_tasks
 from bids_lesionsim.study.segment import SegmentStage
 from bids_lesionsim.study.simulate import Simulation
 from bids_lesionsim.study.task_names import labels_task
-from bids_lesionsim.workflow.ledger import Ledger, Record
+from bids_lesionsim.workflow.ledger import Record
 from bids_lesionsim.workflow.resources import Resources
 from bids_lesionsim.workflow.runner import Runner, incomplete
 from bids_lesionsim.workflow.tasks import FAILURES, Shard, Task, with_needs
@@ -69,7 +69,7 @@ def run_participant(
     part = Shard(*shard) if shard else None
     check_output_folder(out.root, study.input_folders())
     check_unclaimed(out)
-    ledger = Ledger(out)
+    ledger = sections.study_ledger(out)
     cohort = assemble(study, ledger, resources, dry_run=dry_run)
     simulation, segmentation = _tasks(study, cohort, out, resources)
     everything = [*simulation, *segmentation]
@@ -77,7 +77,8 @@ def run_participant(
     if part:
         tasks = with_needs(part.of(tasks), tasks)
 
-    ledger.adopt(everything, {}, overwrite=overwrite)
+    structures = sections.of_structures(cohort.structures)
+    ledger.adopt(everything, structures, overwrite=overwrite)
     runner = Runner(ledger, resources, retry_failed)
     done = runner.done(tasks)
     if dry_run:
@@ -85,25 +86,26 @@ def run_participant(
             {t.name: done[t.name].status if t.name in done else "to do" for t in tasks}
         )
     plan = cohort.plan(list(study.imports))
-    with ledger.joining(everything, {}, overwrite=overwrite):
+    with ledger.joining(everything, structures, overwrite=overwrite):
         describe(
             out.root,
             "Lesion simulation study",
             cohort.datasets,
-            PAPER_STRUCTURES,
+            cohort.structures,
             works=len(done) < len(tasks),
             synthetic=plan.synthetic,
         )
         plan.save(out)
         for host in cohort.hosts:
             if host.labels is None:
-                ledger.withdraw(labels_task(host.name))
+                for case in HEALTHY, RESAMPLED, ATROPHY:
+                    ledger.withdraw(labels_task(host.name, case))
     records = runner.run(tasks, "Study")
     _tell_findings(cohort, records)
     # A shard's baseline may be another shard's work, so the group level scores those.
     if not part:
         # Opened anew, to know the provenance of the jobs that have joined since.
-        ledger = Ledger(out)
+        ledger = sections.study_ledger(out)
         scoring = scoring_tasks(ledger, read_plans(out), plan.hosts)
         records |= Runner(ledger, resources).run(scoring, "Scoring")
     if problems := incomplete(records) + _failed_everywhere(tasks, records):
@@ -119,7 +121,7 @@ def _tasks(
     settings, versions, threads = study.settings, cohort.simulation_versions, resources.threads
     bet = next((used[sections.BET] for used in cohort.extraction.values()), {})
     simulation = Simulation(
-        CaseMaker(out, settings, {**versions, **bet}, resources.workers),
+        CaseMaker(out, settings, {**versions, **bet}, cohort.structures, resources.workers),
         sections.of_simulation(settings, versions, threads),
         {donor.label: donor for donor in cohort.donors},
         cohort.sham_sources,

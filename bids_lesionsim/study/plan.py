@@ -66,4 +66,4 @@ def planned_cases(plans: Sequence[Plan]) -> Iterator[tuple[str, Case, list[str]]
 
 def applied(method: Method, case: Case) -> Method:
     """With no mask to be given, a remedy is its plain segmenter."""
-    return method if case.donor else parse_method(method.segmenter)
+    return method if case.has_mask else parse_method(method.segmenter)

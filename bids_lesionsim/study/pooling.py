@@ -25,7 +25,7 @@ class StudyFolder:
     @classmethod
     def open(cls, root: Path | str) -> "StudyFolder":
         out = OutputFolder(Path(root).resolve())
-        ledger, plans = Ledger(out), read_plans(out)
+        ledger, plans = sections.study_ledger(out), read_plans(out)
         if not plans:
             raise MissingInputError(f"{root} holds no study. Run the participant level first.")
         if sections.SETTINGS not in ledger.provenance:
@@ -39,11 +39,11 @@ class StudyFolder:
 
     def missing(self) -> dict[str, str]:
         """The planned tasks that have no current record, each with the reason."""
-        names = [
-            task_names.labels_task(name) for name, host in self.hosts.items() if host.has_labels
-        ]
+        names: list[str] = []
         for host, case, methods in planned_cases(self.plans):
             names += task_names.brain_task(host), task_names.case_task(host, case.label)
+            if self.hosts[host].has_labels:
+                names.append(task_names.labels_task(host, case))
             for method in methods:
                 name = applied(parse_method(method), case).name
                 names.append(task_names.segment_task(host, case.label, name))

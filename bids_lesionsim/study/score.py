@@ -1,34 +1,33 @@
-"""The tasks that look at finished work: scores and QC pages. They need no input dataset."""
+"""The tasks that score finished segmentations. They need no input dataset."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 
-import pandas as pd
-
 from bids_lesionsim.analysis import metrics
+from bids_lesionsim.analysis.regions import region_of, regions_of
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
-from bids_lesionsim.imaging.io import read_labels, read_mask
-from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
+from bids_lesionsim.model.cases import ATROPHY, Case
 from bids_lesionsim.model.findings import named_in
-from bids_lesionsim.report.qc import write_qc_page
-from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.segmenters.methods import Method, parse_method
 from bids_lesionsim.study.outcomes import findings_of
 from bids_lesionsim.study.plan import Plan, applied, planned_cases
+from bids_lesionsim.study.qc_tasks import page_task
+from bids_lesionsim.study.sections import STRUCTURES, of_kept_labels, structures_in
 from bids_lesionsim.study.task_names import (
-    brain_task,
     case_task,
     labels_task,
     score_task,
     segment_task,
 )
-from bids_lesionsim.version import __version__
 from bids_lesionsim.workflow.ledger import Ledger, Record
 from bids_lesionsim.workflow.tasks import Outcome, Task
 from bids_lesionsim.workflow.workspace import Workspace
 
-FINDING_COLUMNS = ["host", "case", "method", "message"]
+_FILES_KEPT = 32
 
 
 def scoring_tasks(
@@ -37,119 +36,71 @@ def scoring_tasks(
     """For these hosts' subjects, whose pages show the work of every run."""
     wanted = set(map(ledger.out.qc_page, hosts))
     planned = [entry for entry in planned_cases(plans) if ledger.out.qc_page(entry[0]) in wanted]
+    scorer = _Scorer(ledger, structures_in(ledger.provenance))
     scores = {
         task.name: task
         for host, case, methods in planned
         for method in methods
-        for task in _score_task(ledger, host, case, method)
+        for task in scorer.tasks(host, case, applied(parse_method(method), case))
     }
     subjects = groupby(planned, key=lambda entry: ledger.out.qc_page(entry[0]))
-    pages = [task for page, cases in subjects for task in _page_task(ledger, page, list(cases))]
+    pages = [task for page, cases in subjects for task in page_task(ledger, page, list(cases))]
     return [*scores.values(), *pages]
 
 
-def _score_task(ledger: Ledger[OutputFolder], host: str, case: Case, name: str) -> Iterator[Task]:
-    out, method = ledger.out, applied(parse_method(name), case)
-    own = segment_task(host, case.label, method.name)
-    if not ledger.succeeded(own):
-        return
-    baseline = segment_task(host, HEALTHY.label, method.segmenter)
-    files = {
-        own: out.segmentation(host, case.label, method.name),
-        baseline: out.segmentation(host, HEALTHY.label, method.segmenter),
-        labels_task(host): out.manual_labels(host),
-    }
-    found = {task: path for task, path in files.items() if ledger.succeeded(task)}
-
-    def work(_: Workspace) -> Outcome:
-        labels = {task: read_labels(path) for task, path in found.items()}
-        lesions = read_mask(out.lesion_mask(host, case.label)) if case.donor else None
-        truth = labels.get(labels_task(host))
-        findings = (
-            f for task in (own, baseline) for f in findings_of(ledger.current(task) or Record())
+class _Scorer:
+    def __init__(self, ledger: Ledger[OutputFolder], structures: Sequence[Structure]) -> None:
+        self._ledger, self._out, self._structures = ledger, ledger.out, structures
+        # Tasks come host by host and case by case, so the latest few files serve most of them.
+        self._regions = lru_cache(_FILES_KEPT)(
+            lambda path: regions_of(read_labels(path), structures)
         )
-        rows = metrics.score(
-            labels[own], labels.get(baseline), truth, lesions, named_in(findings, "cut")
+        self._lesions = lru_cache(_FILES_KEPT)(lambda path: region_of(read_mask(path)))
+
+    def tasks(self, host: str, case: Case, method: Method) -> Iterator[Task]:
+        out, ledger, base = self._out, self._ledger, case.baseline
+        if not ledger.succeeded(own := segment_task(host, case.label, method.name)):
+            return
+        inputs = (
+            (own, out.segmentation(host, case.label, method.name)),
+            (
+                segment_task(host, base.label, method.segmenter),
+                out.segmentation(host, base.label, method.segmenter),
+            ),
+            (labels_task(host, case), out.manual_labels(host, case)),
+            (labels_task(host, base), out.manual_labels(host, base)),
+        )
+        found = [task for task, _ in inputs if ledger.succeeded(task)]
+        files = [path if task in found else None for task, path in inputs]
+        yield Task(
+            name=score_task(host, case.label, method.name),
+            work=partial(self._score, host, case, found, files),
+            needs=(*dict.fromkeys(found), case_task(host, case.label)),
+            provenance=of_kept_labels(self._structures),
+            algorithm=str(metrics.ALGORITHM),
+        )
+
+    def _score(
+        self, host: str, case: Case, needs: list[str], files: list[Path | None], _: Workspace
+    ) -> Outcome:
+        records = [self._ledger.current(task) or Record() for task in needs]
+        unmeasured = named_in((f for record in records for f in findings_of(record)), "cut")
+        if STRUCTURES not in records[0].provenance:
+            # Made before other structures were asked for, so it kept none of their labels.
+            unmeasured |= {each.name for each in self._structures if each not in PAPER_STRUCTURES}
+        found, baseline, truth, baseline_truth = (
+            {k: v for k, v in self._regions(path).items() if k not in unmeasured} if path else None
+            for path in files
+        )
+        rows = metrics.score_regions(
+            found or {},
+            baseline,
+            truth,
+            baseline_truth=baseline_truth,
+            lesions=self._lesions(self._out.lesion_mask(host, case.label))
+            if case.has_mask
+            else None,
+            true_change_pct=read_image(self._out.true_change(host)) if case == ATROPHY else None,
+            structures=self._structures,
         )
         return Outcome(facts={"rows": rows})
-
-    yield Task(
-        name=score_task(host, case.label, method.name),
-        work=work,
-        needs=(*found, case_task(host, case.label)),
-        algorithm=str(metrics.ALGORITHM),
-    )
-
-
-def _page_task(
-    ledger: Ledger[OutputFolder], page: Path, planned: Sequence[tuple[str, Case, list[str]]]
-) -> Iterator[Task]:
-    made = [
-        (host, case, methods)
-        for host, case, methods in planned
-        if ledger.succeeded(case_task(host, case.label)) and ledger.succeeded(brain_task(host))
-    ]
-    if not made:
-        return
-    shown = {
-        task
-        for host, case, methods in made
-        for task in (
-            brain_task(host),
-            labels_task(host),
-            case_task(host, case.label),
-            *(segment_task(host, case.label, method) for method in methods),
-        )
-        if ledger.succeeded(task)
-    }
-    cases = pd.DataFrame([case_row(ledger, host, case) for host, case, _ in made])
-    methods = sorted({method for _, _, methods in made for method in methods})
-    findings = pd.DataFrame(
-        [row for entry in made for row in finding_rows(ledger, *entry)], columns=FINDING_COLUMNS
-    )
-    yield Task(
-        name=f"qc/{page.stem}",
-        work=partial(_write_page, ledger, cases, methods, findings),
-        outputs=(page,),
-        needs=tuple(sorted(shown)),
-        algorithm=__version__,
-    )
-
-
-def _write_page(
-    ledger: Ledger[OutputFolder],
-    cases: pd.DataFrame,
-    methods: list[str],
-    findings: pd.DataFrame,
-    _: Workspace,
-) -> Outcome:
-    write_qc_page(ledger.out, cases, methods, findings=findings)
-    return Outcome()
-
-
-def case_row(ledger: Ledger[OutputFolder], host: str, case: Case) -> dict[str, object]:
-    """What cases.tsv says of a case itself."""
-    out, facts = ledger.out, ledger.facts(case_task(host, case.label))
-    return {
-        "host": host,
-        "case": case.label,
-        "kind": case.kind,
-        "donor": case.donor,
-        "dose_ml": case.dose_ml,
-        "load_ml": facts.get("load_ml", 0.0),
-        "n_lesions": facts.get("n_lesions", 0),
-        "t1w": str(out.image(host, case.label).relative_to(out.root)),
-        "mask": str(out.lesion_mask(host, case.label).relative_to(out.root))
-        if case.donor
-        else None,
-    }
-
-
-def finding_rows(
-    ledger: Ledger[OutputFolder], host: str, case: Case, methods: Iterable[str]
-) -> Iterator[dict[str, str]]:
-    """The doubts about a case's results that were kept."""
-    for name in methods:
-        task = segment_task(host, case.label, applied(parse_method(name), case).name)
-        for finding in findings_of(ledger.current(task) or Record()):
-            yield {"host": host, "case": case.label, "method": name, "message": finding.message}

@@ -19,6 +19,7 @@ from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.apply import apply_fill, apply_method
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.segmenters.protocol import depends_on_threads
+from bids_lesionsim.study import sections
 from bids_lesionsim.study.cohort import Cohort
 from bids_lesionsim.study.outcomes import save_result
 from bids_lesionsim.study.plan import applied
@@ -77,6 +78,7 @@ class _HostJob:
         out, host, label, name = self.stage.out, self.host, case.label, method.segmenter
         need = case_task(host, label)
         depends_on = {method_section(name): self.stage.segmenter_versions(name)}
+        depends_on |= sections.of_kept_labels(self.stage.cohort.structures)
         if self.stage.cohort.segmenters[name].uses_atlases:
             depends_on |= self.atlas_provenance
         if method.remedy == "mask":
@@ -154,6 +156,7 @@ class _HostJob:
             workspace,
             lesions=self._masks(case, method)[1] if method.remedy == "mask" else None,
             quality=self.quality,
+            structures=self.stage.cohort.structures,
         )
         description = {
             "Sources": [own_uri(out, source)],

@@ -9,8 +9,15 @@ from bids_lesionsim.inputs.filenames import with_sidecars
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.scans import Donor, Host, Scan
 from bids_lesionsim.study import sections
+from bids_lesionsim.study.atrophy_tasks import AtrophyControl
 from bids_lesionsim.study.case_maker import CaseMaker
-from bids_lesionsim.study.task_names import brain_task, case_task, dictionary_task, labels_task
+from bids_lesionsim.study.task_names import (
+    brain_task,
+    case_task,
+    dictionary_task,
+    labels_task,
+    preparation_task,
+)
 from bids_lesionsim.workflow.provenance import Provenance
 from bids_lesionsim.workflow.tasks import Task
 
@@ -31,7 +38,13 @@ class Simulation:
             tasks.extend(self._healthy(host))
             if source := self.sham_sources.get(host.name):
                 tasks.append(self._preparation(source))
-            tasks.extend(self._case(host, case) for case in cases if case != HEALTHY)
+            for case in cases:
+                if case.is_deformed:
+                    tasks += AtrophyControl(self.maker, host, self._host_provenance(host)).tasks(
+                        case
+                    )
+                elif case != HEALTHY:
+                    tasks.append(self._case(host, case))
         return list({task.name: task for task in tasks}.values())
 
     def _dictionary(self, donor: Donor) -> Task:
@@ -48,7 +61,7 @@ class Simulation:
 
     def _preparation(self, scan: Host) -> Task:
         return Task(
-            name=_preparation_task(scan),
+            name=preparation_task(scan.name),
             work=partial(self.maker.preparation, scan),
             outputs=(self.maker.out.host_folder(scan.name),),
             provenance={**self._host_provenance(scan), **self.extraction.get(scan, {})},
@@ -68,10 +81,14 @@ class Simulation:
         )
         if host.labels:
             yield Task(
-                name=labels_task(name),
+                name=labels_task(name, HEALTHY),
                 work=partial(self.maker.labels, host, host.labels),
                 outputs=with_sidecars(out.manual_labels(name)),
-                provenance={**digests.of_t1w(host), **digests.of_labels(name, host.labels)},
+                provenance={
+                    **digests.of_t1w(host),
+                    **digests.of_labels(name, host.labels),
+                    **sections.of_kept_labels(self.maker.structures),
+                },
             )
         yield self._preparation(host)
         contrasts = (out.image(name, HEALTHY.label, suffix) for suffix in host.contrasts)
@@ -79,14 +96,14 @@ class Simulation:
             name=brain_task(name),
             work=partial(self.maker.brain, host),
             outputs=with_sidecars(out.brain_mask(name), *contrasts),
-            needs=(_preparation_task(host),),
+            needs=(preparation_task(host.name),),
             provenance=self._host_provenance(host),
         )
 
     def _case(self, host: Host, case: Case) -> Task:
         out, name, label = self.maker.out, host.name, case.label
         outputs = with_sidecars(*(out.image(name, label, s) for s in ("T1w", *host.contrasts)))
-        needs, depends_on = [_preparation_task(host)], self._host_provenance(host)
+        needs, depends_on = [preparation_task(host.name)], self._host_provenance(host)
         if case.donor is None:
             work = partial(self.maker.noise, host, case)
         elif case.kind == "lesion":
@@ -99,10 +116,10 @@ class Simulation:
             work = partial(self.maker.sham, host, case, source)
             needs.append(case_task(name, Case("lesion", case.donor).label))
             if source:
-                needs.append(_preparation_task(source))
+                needs.append(preparation_task(source.name))
                 depends_on |= self._host_provenance(source)
                 depends_on[sections.sham_section(name)] = {"scan": source.name}
-        if case.donor:
+        if case.has_mask:
             outputs += with_sidecars(out.lesion_mask(name, label), out.blend_weights(name, label))
             outputs += (out.lesion_table(name, label),)
         return Task(
@@ -112,7 +129,3 @@ class Simulation:
             needs=tuple(needs),
             provenance=depends_on,
         )
-
-
-def _preparation_task(scan: Host) -> str:
-    return f"tissue/{scan.name}"

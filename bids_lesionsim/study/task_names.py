@@ -1,5 +1,7 @@
 """The names of a study's tasks. They are also the paths of their records."""
 
+from bids_lesionsim.model.cases import Case
+
 
 def case_task(host: str, case: str) -> str:
     return f"case/{host}/{case}"
@@ -13,8 +15,13 @@ def brain_task(host: str) -> str:
     return f"brain/{host}"
 
 
-def labels_task(host: str) -> str:
-    return f"labels/{host}"
+def preparation_task(scan: str) -> str:
+    return f"tissue/{scan}"
+
+
+def labels_task(host: str, case: Case) -> str:
+    """The task that writes a case's manual labels."""
+    return f"labels-{case.label}/{host}" if case.is_deformed else f"labels/{host}"
 
 
 def fill_task(host: str, case: str, variant: str) -> str:

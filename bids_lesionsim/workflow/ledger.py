@@ -46,8 +46,10 @@ class Record:
 
 
 class Ledger(Generic[Folder]):
-    def __init__(self, out: Folder) -> None:
-        self.out = out
+    """`implied` holds the sections that earlier formats had the same everywhere, and left out."""
+
+    def __init__(self, out: Folder, implied: Provenance | None = None) -> None:
+        self.out, self._implied = out, implied or {}
         self.provenance: dict[str, Mapping[str, str]] = self._stored_provenance()
         self._current: dict[str, Record] = {}
 
@@ -60,7 +62,7 @@ class Ledger(Generic[Folder]):
                     f"{FORMAT_VERSION}. Upgrade bids_lesionsim."
                 )
             case {"Terms": dict(provenance)}:
-                return provenance
+                return provenance | {k: v for k, v in self._implied.items() if k not in provenance}
         return {}
 
     def adopt(self, tasks: Sequence[Task], also: Provenance, *, overwrite: bool) -> None:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bids_lesionsim.analysis.metrics import COLUMNS, score
+from bids_lesionsim.analysis.metrics import COLUMNS, empty_rows, score
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Labels, Mask
 
@@ -27,7 +27,7 @@ def lesion(start, stop):
 
 
 def test_overlaps_and_volumes():
-    rows = score(slab(3, 9), healthy=slab(2, 7), truth=slab(2, 6), lesions=lesion(5, 8))
+    rows = score(slab(3, 9), baseline=slab(2, 7), truth=slab(2, 6), lesions=lesion(5, 8))
     expected = {
         "dice": 60,
         "delta_dice": 60 - 800 / 9,
@@ -57,11 +57,11 @@ def test_a_lost_structure_counts_and_an_unknown_one_does_not():
     lost, unknown, *_ = score(slab(0, 0), slab(2, 6), slab(2, 6), lesion(0, 0))
     assert (lost["dice"], lost["delta_dice"], lost["delta_volume_pct"]) == (0, -100, -100)
     assert lost["surface_distance_mm"] is lost["overlaid"] is None
-    assert (unknown["volume_mm3"], unknown["delta_volume_pct"], unknown["dice"]) == (0, None, None)
+    assert (unknown["volume_mm3"], unknown["delta_volume_pct"], unknown["dice"]) == (None,) * 3
 
 
 def test_a_failed_segmentation_has_no_values():
-    rows = score(None, slab(2, 6), slab(2, 6), lesion(2, 3))
+    rows = empty_rows()
     assert len(rows) == 15
     assert {row[name] for row in rows for name in COLUMNS} == {None}
 

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import bids_lesionsim
+from bids_lesionsim.anatomy.structures import volumes_mm3
 from bids_lesionsim.cli import tools
 from bids_lesionsim.derivatives.imported import exported_label
+from bids_lesionsim.imaging.io import read_labels
 from tests.standins.install import install_standins
 from tests.studies import contents, copy_of, group, participant, table, write_times
 from tests.support import SHARED, needs_program, needs_real_scans
@@ -37,10 +39,12 @@ def out(finished, tmp_path):
 def test_the_cases_are_those_of_the_design(finished):
     cases = table(finished, "cases").set_index(["host", "case"])
     assert list(cases.loc["sub-h1"].kind.items()) == [
+        ("atrophy", "atrophy"),
         ("healthy", "healthy"),
         ("msp2", "lesion"),
         ("msp2x5ml", "lesion"),
         ("noise1", "noise"),
+        ("resampled", "resampled"),
         ("shamp2", "sham"),
     ]
     assert cases.load_ml["sub-h2", "msp2x5ml"] == pytest.approx(5, rel=0.1)
@@ -50,7 +54,7 @@ def test_the_cases_are_those_of_the_design(finished):
 
 def test_every_method_is_measured_against_the_plain_healthy_case(finished):
     metrics = table(finished, "metrics")
-    assert len(metrics) == 2 * 5 * len(METHODS) * 15
+    assert len(metrics) == 2 * 7 * len(METHODS) * 15
     assert set(metrics.status) == {"ok"}
     healthy = metrics[metrics.case == "healthy"]
     assert healthy.dice.mean() > 75
@@ -59,6 +63,22 @@ def test_every_method_is_measured_against_the_plain_healthy_case(finished):
     change = volumes.volume_mm3["fusion+mask", "msp2"] / volumes.volume_mm3["fusion", "healthy"] - 1
     assert np.allclose(100 * change, volumes.delta_volume_pct["fusion+mask", "msp2"], atol=1e-3)
     assert change.abs().max() > 0
+
+
+def test_the_atrophy_control_makes_the_change_that_it_states(finished):
+    metrics = table(finished, "metrics").query("host == 'sub-h1'")
+    assert (metrics.query("case != 'atrophy'").true_delta_volume_pct == 0).all()
+    rows = metrics.query("case == 'atrophy' and method == 'fusion'").set_index("structure")
+    assert rows.true_delta_volume_pct.between(-5.2, -3.5).all()
+    before, after = (
+        volumes_mm3(read_labels(finished / f"sub-h1/anat/sub-h1_desc-{case}+manual_dseg.nii.gz"))
+        for case in ("resampled", "atrophy")
+    )
+    large = before > 3000
+    assert np.allclose(
+        100 * (after / before - 1)[large], rows.true_delta_volume_pct[large], atol=0.6
+    )
+    assert -6 < rows.delta_volume_pct[large].mean() < -2
 
 
 def test_the_folder_is_valid_bids(finished):
@@ -97,7 +117,7 @@ def test_new_settings_are_refused_and_then_keep_the_healthy_work(small_data, out
     assert "sub-h1_seg-fusion_desc-healthy_dseg.nii.gz" not in redone
 
     assert group(small_data, out) == 1
-    assert "case/sub-h2/msp2" in capsys.readouterr().err
+    assert "case/sub-h1/noise1: its files are gone, or its settings" in capsys.readouterr().err
     assert group(small_data, out, "--allow-incomplete") == 0
     metrics = table(out, "metrics").query("status == 'ok' and case != 'healthy'")
     assert set(zip(metrics.host, metrics.case, metrics.method, strict=True)) == {
