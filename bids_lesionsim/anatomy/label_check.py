@@ -11,6 +11,7 @@ from bids_lesionsim.anatomy.structures import (
     PAPER_STRUCTURES,
     PAPER_VALUES,
     Structure,
+    only_structures,
     pairs_of,
     values_of,
     volumes_mm3,
@@ -27,6 +28,7 @@ ALGORITHM = 1
 _DOUBTFUL_SHIFT_MM, _LARGEST_SHIFT_MM = 10.0, 20.0
 # Against the template's, scaled to the scan's brain. Tools and diseases differ widely.
 _TOTAL_SIZES, _STRUCTURE_SIZES = (0.35, 2.3), (0.15, 3.0)
+_TRIAL_SHIFT_MM = 3.0
 
 
 def check_labels(
@@ -69,6 +71,22 @@ def check_labels(
         message = f"Cut by the field of view or by blanking, so not measured: {', '.join(names)}."
         findings.append(Finding("cut", message, names))
     return findings
+
+
+def fit_better_shifted(labels: Labels, t1w: Image) -> bool:
+    """Whether the structures would be more uniform 3 mm away, as another scan's mostly are.
+
+    A scan's own labels are a fifth to two thirds less uniform there.
+    """
+    voxels = np.argwhere(only_structures(labels).data)[::3]
+    values = labels.data[tuple(voxels.T)]
+    steps = np.diag(np.maximum(np.rint(_TRIAL_SHIFT_MM / t1w.grid.spacing_mm), 1).astype(int))
+
+    def spread(shift: Array | int) -> float:
+        seen = t1w.data[tuple((voxels + shift).clip(0, np.subtract(t1w.grid.shape, 1)).T)]
+        return sum(float(seen[values == value].std()) for value in np.unique(values))
+
+    return min(map(spread, (*steps, *-steps))) < spread(0)
 
 
 def _place_findings(centres_mm: dict[Structure, Array]) -> Iterator[Finding]:

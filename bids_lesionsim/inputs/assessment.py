@@ -108,3 +108,8 @@ def _check_labels(file: LabelFile, t1w: Image, quality: ScanQuality, *, whole: b
     for finding in label_check.check_labels(labels, t1w, quality, ALL_STRUCTURES):
         if finding.severity in ("failure", "implausible"):
             raise InputError(f"{file.path}: {finding.message} {remedy}")
+    if label_check.fit_better_shifted(labels, t1w):
+        raise InputError(
+            f"{file.path} does not follow the structures of its scan. Check that it belongs to "
+            "that scan, and is in its space."
+        )

@@ -15,10 +15,27 @@ NO_LABELS = "none"
 
 @dataclass(frozen=True)
 class Selection:
-    """`participants` and `sessions` choose hosts, and `donors` donors; empty means all.
+    """Which scans of the input datasets a run takes.
 
-    `label_scheme` serves label files that have no table; `none` leaves out the hosts' labels.
-    `prefer` holds words of a path, best first, that settle which of several files a scan takes.
+    Parameters
+    ----------
+    participants, sessions : str or sequence of str
+        The hosts' or patients' labels. By default, all.
+    donors : str or sequence of str
+        The donors' labels. By default, all.
+    filter_file : path, optional
+        A BIDS filter file, as fMRIPrep takes.
+    label_scheme : str, optional
+        The values of label files that have no table. ``none`` leaves out the hosts' labels.
+    prefer : str or sequence of str
+        Words of a path, best first, that settle which of several files a scan takes.
+    validate : bool
+        Whether the scans' names must be valid BIDS.
+
+    Examples
+    --------
+    >>> Selection(participants="1004").participants
+    ('1004',)
     """
 
     participants: tuple[str, ...] = ()

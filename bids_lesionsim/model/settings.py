@@ -16,7 +16,38 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Settings:
-    """An output folder holds the results of one `Settings`; docs/method.md explains each."""
+    """The choices that decide what a simulated image looks like. A folder holds one `Settings`.
+
+    Parameters
+    ----------
+    registration : {"builtin", "niftyreg"}
+        Aligns donors with hosts.
+    tissue : {"builtin", "fast"}
+        Finds the tissue classes.
+    brain_mask : {"builtin", "bet"}
+        Finds the brain of a whole head whose dataset has no mask.
+    matching : {"local", "histogram"}
+        Brings the donor's intensities to the host's.
+    blending : {"together", "sequential"}
+        Blends all lesions once, or one at a time.
+    blur_sigma_mm : float
+        The blur of the lesion mask.
+    connectivity : {6, 18, 26}
+        The neighbours that join voxels into a lesion.
+    ventricle_distance_mm : float
+        A lesion this near a ventricle follows it.
+    min_lesion_mm3 : float
+        Only larger lesions are grafted.
+    noise_pct : float
+        The noise control's deviation, as a percentage of white matter's intensity.
+    random_seed : int
+        Seeds the controls, the doses and the statistics.
+
+    Examples
+    --------
+    >>> Settings(min_lesion_mm3=10).min_lesion_mm3
+    10.0
+    """
 
     registration: Literal["builtin", "niftyreg"] = "builtin"
     tissue: Literal["builtin", "fast"] = "builtin"

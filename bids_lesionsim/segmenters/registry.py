@@ -30,7 +30,22 @@ _BUILT_IN = {
 
 @dataclass(frozen=True)
 class SegmenterOptions:
-    """`definitions` are TOML files, each of which defines one segmenter."""
+    """What outside segmenters need.
+
+    Parameters
+    ----------
+    fs_license_file : path, optional
+        Your FreeSurfer licence. By default, the one that FreeSurfer itself would use.
+    freesurfer_stage : {"full", "subcortical"}
+        ``subcortical`` stops recon-all before the surfaces.
+    definitions : path or sequence of paths
+        TOML files, each of which defines one segmenter.
+
+    Examples
+    --------
+    >>> len(SegmenterOptions(definitions="mytool.toml").definitions)
+    1
+    """
 
     fs_license_file: Path | None = None
     freesurfer_stage: Literal["full", "subcortical"] = "full"

@@ -9,7 +9,25 @@ from bids_lesionsim.study.participant import run_participant
 
 
 def run_demo(folder: Path | str, *, nprocs: int | None = None) -> Path:
-    """Make the datasets in `folder/data`, study them in `folder/study`, and return the report."""
+    """Run a small whole study of synthetic people, with no download.
+
+    Parameters
+    ----------
+    folder : path
+        Gets the datasets in ``data`` and the study in ``study``.
+    nprocs : int, optional
+        Cores to use. By default, all that this job may.
+
+    Returns
+    -------
+    pathlib.Path
+        The report.
+
+    Examples
+    --------
+    >>> run_demo("demo").name
+    'report.html'
+    """
     datasets = make_demo_datasets(Path(folder) / "data")
     out = Path(folder) / "study"
     study = Study(datasets.healthy, [datasets.ms], datasets.atlases)

@@ -56,7 +56,34 @@ def read_results(
     nprocs: int | None = None,
     work_dir: Path | str | None = None,
 ) -> Results:
-    """The tables of a study, and of those in `also`. Scores whatever is not yet scored."""
+    """Read a study's tables, first scoring whatever is not yet scored.
+
+    Parameters
+    ----------
+    output_dir : path
+        A folder that the participant level has filled.
+    also : paths
+        Other output folders, of other hosts, to pool with it.
+    group_by : str, optional
+        A column of participants.tsv that divides the hosts into databases.
+    allow_incomplete : bool
+        Go on even though planned results are missing.
+    nprocs : int, optional
+        Cores to use. By default, all that this job may.
+    work_dir : path, optional
+        For scratch files. By default, ``work`` in `output_dir`.
+
+    Returns
+    -------
+    Results
+        With the DataFrames `cases`, `metrics`, `lesions`, `skipped`, `failures`, `findings` and
+        `fills`.
+
+    Examples
+    --------
+    >>> metrics = read_results("study").metrics
+    >>> bias_pct = metrics.groupby(["method", "case"]).delta_volume_pct.mean()
+    """
     folders = [StudyFolder.open(root) for root in (output_dir, *one_or_more(also))]
     check_comparable(folders)
     gatherer = _Gatherer(folders, group_by and column_name(group_by))

@@ -57,10 +57,49 @@ def run_participant(
     overwrite: bool = False,
     retry_failed: bool = False,
 ) -> RunSummary:
-    """Do whatever of `study` is not yet done in `output_dir`.
+    """Make and segment whatever of a study is not yet done in its output folder.
 
-    Raises IncompleteRunError, after all else is done, if tasks are missing or a method failed on
-    every case. `shard` is (I, N).
+    Parameters
+    ----------
+    study : Study
+        What to study.
+    output_dir : path
+        A new folder, or one that earlier runs have filled.
+    nprocs : int, optional
+        Cores to use. By default, all that this job may.
+    omp_nthreads : int
+        Cores for each task.
+    work_dir : path, optional
+        For scratch files and the prepared atlases. By default, ``work`` in `output_dir`.
+    time_limit_s : float, optional
+        An outside tool that takes longer on one image has failed.
+    stage : {"simulate", "segment"}, optional
+        Do only this part.
+    shard : (int, int), optional
+        Do only part I, from 1, of N.
+    dry_run : bool
+        Check the inputs and list the tasks, but write nothing.
+    overwrite : bool
+        Redo the results whose settings, inputs or tools have changed, where that is else refused.
+    retry_failed : bool
+        Give failed segmentations another try.
+
+    Returns
+    -------
+    RunSummary
+        Its `states` has each task's state, by name.
+
+    Raises
+    ------
+    LesionSimError
+        If an input cannot be used. Also, once all else is done, if tasks are missing or a method
+        failed on every case.
+
+    Examples
+    --------
+    >>> study = Study("data/healthy", ms_dirs="data/ms", atlas_dir="data/atlases")
+    >>> set(run_participant(study, "study", dry_run=True).states.values())
+    {'to do'}
     """
     if stage not in (None, *get_args(Stage)):
         raise UsageError(f"There is no stage {stage!r}: choose simulate or segment.")

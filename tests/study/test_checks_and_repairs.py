@@ -44,6 +44,16 @@ def test_a_host_donor_and_atlas_that_are_upside_down_are_each_named(small_data, 
     assert not (tmp_path / "out" / "records").exists()
 
 
+def test_manual_labels_that_miss_their_structures_are_refused(small_data, tmp_path, capsys):
+    data = copy_of(small_data, tmp_path)
+    move(
+        next(data.healthy.rglob("sub-h1*_dseg.nii.gz")),
+        nib.affines.from_matvec(np.eye(3), [4, 0, 0]),
+    )
+    assert participant(data, tmp_path / "out", *PLAIN, "--dry-run") == 65
+    assert "_dseg.nii.gz does not follow the structures" in capsys.readouterr().err
+
+
 def test_a_long_echo_time_gives_away_a_flair(small_data, tmp_path, capsys):
     data = copy_of(small_data, tmp_path)
     (data.healthy / "sub-h1/anat/sub-h1_T1w.json").write_text('{"EchoTime": 0.12}')
