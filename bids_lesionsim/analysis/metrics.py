@@ -1,10 +1,11 @@
 """What one segmentation says about each structure. docs/statistics.md defines the columns."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from bids_lesionsim.analysis.regions import Region, region_of, regions_of
+from bids_lesionsim.analysis.regions import Region, gap_mm, region_of, regions_of
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.imaging.resample import sample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
@@ -61,6 +62,12 @@ def score_regions(
     `baseline` is the segmentation that changes are measured from, and `truth` the manual labels.
     A structure that neither segmentation has is one that the segmenter does not offer.
     """
+    grids = {r.grid for some in (found, baseline, truth) if some for r in some.values()}
+    if any(
+        not first.matches(second)
+        for first, second in pairwise(grids | ({lesions.grid} if lesions else set()))
+    ):
+        raise ValueError("volumes on different grids cannot be compared")
     rows, baseline_truth = empty_rows(structures), baseline_truth or truth
     for row, structure in zip(rows, structures, strict=True):
         after, before, manual, manual_before = (
@@ -122,5 +129,5 @@ def _proximity(outline: Region, lesions: Region) -> Row:
     return {
         "lesion_overlap_mm3": overlap_mm3,
         "overlaid": int(overlap_mm3 > 0),
-        "lesion_distance_mm": 0.0 if overlap_mm3 else outline.gap_mm(lesions),
+        "lesion_distance_mm": 0.0 if overlap_mm3 else gap_mm(outline, lesions),
     }

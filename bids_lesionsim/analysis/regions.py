@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -38,34 +38,45 @@ class Region:
 
     def shared_with(self, other: "Region") -> int:
         """The number of voxels that both have."""
-        if not self.grid.matches(other.grid):
-            raise ValueError("regions on different grids cannot be compared")
         return int(_are_among(self.voxels, other.voxels).sum())
 
     def surface_distances_mm(self, other: "Region") -> Array:
         """From each voxel of this surface to the nearest of the other's."""
-        distances_mm = np.zeros(len(self.surface))
-        apart = ~_are_among(self.surface, other.surface)
-        if apart.any():
-            distances_mm[apart] = other._tree.query(self._world(self.surface[apart]))[0]
+        steps, lengths_mm = _nearest_steps(self.grid)
+        distances_mm = _within_steps(
+            self.surface, other.surface, self.grid.shape, steps, lengths_mm
+        )
+        if (apart := distances_mm < 0).any():
+            distances_mm[apart] = other.tree.query(self._world(self.surface[apart]))[0]
         return distances_mm
 
-    def gap_mm(self, other: "Region") -> float:
-        """The least distance between the two surfaces."""
-        points = self._tree.data
-        # A few points give a bound, which spares the rest most of their search.
-        bound_mm = other._tree.query(points[::50])[0].min()
-        return float(
-            min(bound_mm, other._tree.query(points, distance_upper_bound=bound_mm)[0].min())
-        )
-
     @cached_property
-    def _tree(self) -> KDTree:
+    def tree(self) -> KDTree:
         # Each tree answers few questions, so it is built the quick way.
         return KDTree(self._world(self.surface), 32, balanced_tree=False, compact_nodes=False)
 
     def _world(self, voxels: Array) -> Array:
         return self.grid.to_world(np.column_stack(np.unravel_index(voxels, self.grid.shape)))
+
+
+# A case's methods all ask for the same gaps.
+@lru_cache(maxsize=128)
+def gap_mm(region: Region, other: Region) -> float:
+    """The least distance between the two surfaces."""
+    points = region.tree.data
+    # A few points give a bound, which spares the rest most of their search.
+    bound_mm = other.tree.query(points[::50])[0].min()
+    return float(min(bound_mm, other.tree.query(points, distance_upper_bound=bound_mm)[0].min()))
+
+
+@lru_cache(maxsize=8)
+def _nearest_steps(grid: Grid) -> tuple[Array, Array]:
+    """Steps to nearby voxels and their lengths, shortest first. No step left out is shorter."""
+    steps = np.argwhere(np.ones((7, 7, 7))) - 3
+    lengths_mm = np.linalg.norm(steps @ grid.affine[:3, :3].T, axis=1)
+    order = np.argsort(lengths_mm, kind="stable")
+    order = order[lengths_mm[order] < lengths_mm[np.abs(steps).max(axis=1) == 3].min()]
+    return steps[order], lengths_mm[order]
 
 
 def regions_of(
@@ -101,6 +112,25 @@ def _members(labels: Array, labelled: Array, is_member: Array) -> tuple[Array, A
             inner = inner and is_member[flat[at - step]] and is_member[flat[at + step]]
         is_outer[n] = not inner
     return voxels, voxels[is_outer]
+
+
+@kernel
+def _within_steps(
+    sources: Array, targets: Array, shape: tuple[int, int, int], steps: Array, lengths_mm: Array
+) -> Array:
+    """The length of the first step that takes each source to a target, or -1 if none does."""
+    nx, ny, nz = shape
+    distances_mm = np.where(_are_among(sources, targets), 0.0, -1.0)
+    for n in np.flatnonzero(distances_mm):
+        i, j, k = sources[n] // (ny * nz), sources[n] // nz % ny, sources[n] % nz
+        for m in range(len(steps)):
+            x, y, z = i + steps[m, 0], j + steps[m, 1], k + steps[m, 2]
+            if 0 <= x < nx and 0 <= y < ny and 0 <= z < nz:
+                at = (x * ny + y) * nz + z
+                if targets[min(np.searchsorted(targets, at), len(targets) - 1)] == at:
+                    distances_mm[n] = lengths_mm[m]
+                    break
+    return distances_mm
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Where voxels lie in the world (RAS, mm)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class Grid:
     def spacing_mm(self) -> Array:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
-    @property
+    @cached_property
     def voxel_mm3(self) -> float:
         x, y, z = self.affine[:3, :3]
         return abs(float(x @ np.cross(y, z)))
@@ -52,7 +53,10 @@ class Grid:
 
     def matches(self, other: "Grid") -> bool:
         """The same voxels in the same places, to the precision that headers have."""
-        return self.shape == other.shape and np.allclose(self.affine, other.affine, atol=1e-3)
+        tolerance = 1e-3 + 1e-5 * np.abs(other.affine)
+        return self.shape == other.shape and bool(
+            (np.abs(self.affine - other.affine) <= tolerance).all()
+        )
 
     def squared(self) -> "Grid":
         """The same voxels, of the same volume, along the world's axes: no tilt and no shear."""

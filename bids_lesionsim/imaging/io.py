@@ -109,9 +109,14 @@ def write_volume(path: Path, volume: Volume) -> None:
 def _read_occupied(path: Path) -> tuple[Array, Box, Grid]:
     """The box around a file's non-zero voxels: reordering all of them costs more than reading."""
     data, grid = read_voxels(path)
-    occupied = data != 0
-    box = grid.box_around(occupied) if occupied.any() else (slice(1), slice(1), slice(1))
-    return data[box], box, grid
+    box = [slice(None)] * 3
+    # The file's slowest axis first, so that each pass reads memory in order, and less of it.
+    for axis in np.argsort(np.abs(data.strides))[::-1]:
+        others = tuple(other for other in range(3) if other != axis)
+        used = np.flatnonzero((data[tuple(box)] != 0).any(axis=others)).tolist() or [0]
+        box[axis] = slice(used[0], used[-1] + 1)
+    x, y, z = box
+    return data[x, y, z], (x, y, z), grid
 
 
 def _relabel(data: Array, scheme: Mapping[int, int]) -> Array:

@@ -6,7 +6,7 @@ those that it was made from. So a step that is redone with the same result outda
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -41,7 +41,7 @@ class Record:
         return cls(provenance=content.pop("terms"), **content)
 
     def to_json(self) -> dict[str, Any]:
-        content = asdict(self)
+        content = dict(vars(self))
         return {"terms": content.pop("provenance"), **content}
 
 
@@ -204,7 +204,7 @@ class Ledger(Generic[Folder]):
         files = {str(path.relative_to(self.out.root)): path for path in _files(task.outputs)}
         contents = [store.file_fingerprint(p) for p in files.values() if p.suffix != ".json"]
         record = Record(
-            **asdict(outcome),
+            **vars(outcome),
             provenance=self._section_digests(task.provenance),
             needs=self._need_digests(task.needs),
             files={name: path.stat().st_size for name, path in files.items()},
@@ -228,7 +228,8 @@ class Ledger(Generic[Folder]):
 
     def _write(self, task: Task, record: Record) -> None:
         self._current.pop(task.name, None)
-        store.write_json(self.out.record(task.name), record.to_json())
+        # On one line, since Python's indenting encoder would take longer than a short task.
+        store.write_json(self.out.record(task.name), record.to_json(), indent=None)
 
 
 def _read_or_none(path: Path) -> Any:
