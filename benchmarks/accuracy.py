@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
-from bids_lesionsim.analysis.metrics import score
+from bids_lesionsim.analysis.metrics import dice
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, VENTRICLES
 from bids_lesionsim.augmentation.ageing import aged
 from bids_lesionsim.augmentation.ventricle_growth import enlarge_ventricles
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample
+from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
@@ -45,7 +47,20 @@ def measure(
     wall, cpu = time.perf_counter(), time.process_time()
     labels = Fusion().segment(t1w, others, workspace)
     seconds = {"wall_s": time.perf_counter() - wall, "cpu_s": time.process_time() - cpu}
-    return pd.DataFrame(score(labels, None, truth, None)).assign(
+    rows = [
+        {
+            "structure": structure.name,
+            "is_ventricle": structure in VENTRICLES,
+            "dice": dice(found, manual),
+            "volume_mm3": found.volume_mm3,
+            "error_pct": 100 * (found.volume_mm3 / manual.volume_mm3 - 1),
+        }
+        for structure in ALL_STRUCTURES
+        for found, manual in [
+            [Mask(np.isin(each.data, structure.values), truth.grid) for each in (labels, truth)]
+        ]
+    ]
+    return pd.DataFrame(rows).assign(
         scan=scan.name, person=scan.person, warnings=len(labels.findings), **seconds
     )
 
@@ -77,9 +92,11 @@ def main() -> None:
             measure(scan, known, args, workspace) for scans, known in trials for scan in scans
         )
 
+    by_structure = rows.groupby("structure", sort=False)[["dice", "error_pct"]]
+    print(by_structure.agg(["mean", "min", "max"]).round(1), end="\n\n")
+    rows = rows[~rows["is_ventricle"]]
     by_scan = rows.groupby("scan")[["dice", "wall_s", "cpu_s", "warnings"]].mean()
     print(by_scan.round(2).to_string(), end="\n\n")
-    print(rows.groupby("structure", sort=False)["dice"].agg(["mean", "min"]).round(1), end="\n\n")
     print(f"Mean Dice {by_scan['dice'].mean():.2f}, worst scan {by_scan['dice'].min():.2f}")
     print(f"A scan: {by_scan['wall_s'].median():.1f} s, {by_scan['cpu_s'].median():.1f} core-s")
     print(f"Starting, learning from the atlases and one scan: {first_use_s:.0f} core-s")

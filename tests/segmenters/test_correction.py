@@ -39,7 +39,7 @@ def test_correction_improves_a_new_persons_labels(atlases, workspace, monkeypatc
     person = make_person(np.random.default_rng(7), spacing_mm=3)
     truth = person.labels.data * np.isin(person.labels.data, PAPER_VALUES)
     with_it = Fusion().segment(person.t1w, atlases, workspace)
-    monkeypatch.setattr(segmenter, "learned_corrector", lambda *_: None)
+    monkeypatch.setattr(segmenter, "trained_corrector", lambda *_: None)
     without = Fusion().segment(person.t1w, atlases, workspace)
     assert (with_it.data != truth).sum() < 0.95 * (without.data != truth).sum()
 

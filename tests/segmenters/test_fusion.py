@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bids_lesionsim.anatomy.structures import PAPER_VALUES
+from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
@@ -64,6 +64,21 @@ def test_every_structure_is_found_on_its_own_side(person, fit):
     assert np.mean(scores) > 84
     assert fit.grid is person.t1w.grid
     assert fit.findings == ()
+
+
+def test_the_lateral_ventricles_are_found_on_their_own_sides(person, fit):
+    assert min(dice(fit, person.labels, value) for value in (4, 43)) > 70
+
+
+def test_atlases_without_ventricles_give_none_and_the_same_structures(
+    person, fit, atlases, workspace
+):
+    def without(atlas):
+        scheme = {key: value for key, value in atlas.labels.scheme.items() if value in PAPER_VALUES}
+        return replace(atlas, labels=replace(atlas.labels, scheme=scheme))
+
+    labels = Fusion().segment(person.t1w, [without(atlas) for atlas in atlases], workspace)
+    np.testing.assert_array_equal(labels.data, only_structures(fit).data)
 
 
 def test_threads_and_a_fresh_cache_change_no_voxel(person, fit, atlases, workspace, tmp_path):

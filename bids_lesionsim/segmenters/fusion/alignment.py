@@ -92,16 +92,16 @@ def whole_brain(scan: WorkingScan, library: Library) -> RegionOfInterest:
     clear = lesions.clearance(half.image, roi.expected(template))
     wary = WorkingScan(half.image, half.trust.with_data(halve(clear)))
     roi = RegionOfInterest(half, region, wary.trust.data, coarse_fit(wary))
-    roi = _settled(roi, template, _MEDIUM)
+    roi = refitted(roi, template, _MEDIUM)
     return RegionOfInterest(scan, np.ones(clear.shape, bool), clear, roi.to_template)
 
 
 def settled(roi: RegionOfInterest, library: Library) -> RegionOfInterest:
     """The fit to the mean atlas, finished on the finest level."""
-    return _settled(roi, library.mean, _FINE)
+    return refitted(roi, library.mean, _FINE)
 
 
-def _settled(
+def refitted(
     roi: RegionOfInterest, template: WorkingScan, stages: tuple[Stage, ...]
 ) -> RegionOfInterest:
     """Lesions are inpainted with what the fit expects, and the fit is improved, in turn."""

@@ -16,7 +16,7 @@ from bids_lesionsim.registration.builtin import BuiltinRegistration
 
 Arrays = dict[str, Array]
 
-ALGORITHM = 2
+ALGORITHM = 3
 
 _INDEX = "arrays.json"
 

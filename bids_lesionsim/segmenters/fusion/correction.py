@@ -18,9 +18,13 @@ from bids_lesionsim.segmenters.fusion.label_fusion import LabelFusion
 from bids_lesionsim.segmenters.fusion.voting import Votes
 from bids_lesionsim.segmenters.network import Network
 
-# The kind of each column of votes: the background, left and right in pairs, the brainstem.
-KIND = (np.arange(1 + len(PAPER_STRUCTURES)) + 1) // 2
-KINDS = int(KIND[-1]) + 1
+_KIND_NAMES = [s.partner if s.side == "right" else s.name for s in PAPER_STRUCTURES]
+# The kind of each column of votes. The background's is 0, and partners share one.
+KIND = np.array([0, *(1 + list(dict.fromkeys(_KIND_NAMES)).index(name) for name in _KIND_NAMES)])
+KINDS = int(KIND.max()) + 1
+_LEFT, _RIGHT = (
+    np.array([False, *(s.side == side for s in PAPER_STRUCTURES)]) for side in ("left", "right")
+)
 
 _UNDISPUTED = 0.985
 _LEAST_SHARE = 0.003
@@ -76,8 +80,8 @@ def corrected(fusion: LabelFusion, network: Network) -> Votes:
     kinds = softmax(disputes.log_shares + change, axis=1)
     # The votes divide a pair's share between its sides; where neither has any, the midline does.
     sides = fusion.votes.shares[disputes.rows] + np.float32(1e-9)
-    sides[:, 1:-1:2] += 1e-4 * disputes.on_left[:, None]
-    sides[:, 2:-1:2] += 1e-4 * ~disputes.on_left[:, None]
+    sides[:, _LEFT] += 1e-4 * disputes.on_left[:, None]
+    sides[:, _RIGHT] += 1e-4 * ~disputes.on_left[:, None]
     shares = fusion.votes.shares.copy()
     shares[disputes.rows] = sides * (kinds / _by_kind(sides))[:, KIND]
     return replace(fusion.votes, shares=shares)
@@ -115,7 +119,7 @@ def features(fusion: LabelFusion, disputes: Disputes) -> Array:
 
 
 def _by_kind(shares: Array) -> Array:
-    return np.column_stack([shares[:, 0], shares[:, 1:-1:2] + shares[:, 2:-1:2], shares[:, -1]])
+    return shares @ np.eye(KINDS, dtype=shares.dtype)[KIND]
 
 
 @kernel

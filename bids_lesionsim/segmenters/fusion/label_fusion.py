@@ -24,8 +24,12 @@ _LEAST_SHARE = 0.15
 
 @dataclass(frozen=True)
 class LabelFusion:
-    """`seen` is the region's scan, normalised and inpainted; `expected` is the atlases' mean."""
+    """`seen` is the region's scan, normalised and inpainted; `expected` is the atlases' mean.
 
+    `brain` is the coarser fit of the whole brain that `roi` started from.
+    """
+
+    brain: RegionOfInterest
     roi: RegionOfInterest
     seen: Array
     expected: Array
@@ -33,7 +37,8 @@ class LabelFusion:
 
 
 def fuse_labels(scan: WorkingScan, library: Library, pool: Executor) -> LabelFusion:
-    roi = _near_structures(whole_brain(scan, library), library, _TEMPLATE_REACH_MM)
+    brain = whole_brain(scan, library)
+    roi = _near_structures(brain, library, _TEMPLATE_REACH_MM)
     template = roi.expected(library.mean)
     scan_normalised = normalised(
         csf_brightened(roi.scan, template, roi.region), template, roi.region
@@ -43,7 +48,7 @@ def fuse_labels(scan: WorkingScan, library: Library, pool: Executor) -> LabelFus
     atlases = overlay(roi, lesions_inpainted(roi.scan, roi.expected(library.mean)), library, pool)
     expected = atlases.images.mean(axis=0)
     seen = lesions_inpainted(normalised(roi.scan, expected, roi.region), expected).image
-    return LabelFusion(roi, seen.data, expected, vote(seen, atlases, pool))
+    return LabelFusion(brain, roi, seen.data, expected, vote(seen, atlases, pool))
 
 
 def _near_structures(roi: RegionOfInterest, library: Library, reach_mm: float) -> RegionOfInterest:

@@ -15,10 +15,17 @@ import numpy as np
 from bids_lesionsim import store
 from bids_lesionsim.anatomy import brain
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.anatomy.structures import LEFT_RIGHT_VALUES, only_structures, volumes_mm3
+from bids_lesionsim.anatomy.structures import (
+    LATERAL_VENTRICLES,
+    LEFT_RIGHT_VALUES,
+    VENTRICLES,
+    only_structures,
+    volumes_mm3,
+)
 from bids_lesionsim.anatomy.template import template_scan
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.imaging.bias_field import bias_field_of
+from bids_lesionsim.imaging.filters import ramp
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_image, read_mask
@@ -29,7 +36,12 @@ from bids_lesionsim.registration.affine import fit_affine
 from bids_lesionsim.registration.nonrigid import fit_nonrigid
 from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.registration.transforms import Linear, Warp
-from bids_lesionsim.registration.working import WorkingScan, working_scan, working_spacing_mm
+from bids_lesionsim.registration.working import (
+    WorkingScan,
+    halved,
+    working_scan,
+    working_spacing_mm,
+)
 from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
 
 V = TypeVar("V", bound=Volume)
@@ -37,6 +49,7 @@ V = TypeVar("V", bound=Volume)
 # Steps of brightness from 0 to that of white matter, where a byte holds it.
 _LEVELS = 200
 _DARKEST_WHITE = 0.88
+_CSF_TO_GREY = (0.4, 0.6)
 _MIRROR = np.diag([-1.0, 1.0, 1.0, 1.0])
 _OTHER_SIDE = np.arange(256, dtype=Labels.dtype)
 _OTHER_SIDE[np.array(LEFT_RIGHT_VALUES)] = np.fliplr(LEFT_RIGHT_VALUES)
@@ -64,12 +77,13 @@ class Library:
     """Each atlas twice, as it is and mirrored, and what they have in common.
 
     `mean` and `structures`, the share of atlases with a structure in each cell, lie in the
-    template's space.
+    template's space. So does `csf`: the same share for each of `VENTRICLES`, then for other CSF.
     """
 
     spacing_mm: float
     mean: WorkingScan
     structures: Image
+    csf: tuple[Image, ...]
     volumes_mm3: Array
     atlases: tuple[PreparedAtlas, ...]
 
@@ -95,16 +109,19 @@ def open_library(
 
     loaded = list(pool.map(load, atlases))
 
-    def mean(name: str) -> Array:
+    def mean(name: str, among: Sequence[Arrays] = loaded) -> Array:
         total = np.zeros(loaded[0][name].shape, np.float32)
-        for arrays in loaded:
+        for arrays in among:
             total += arrays[name]
-        return total / len(loaded)
+        return total / max(len(among), 1)
+
+    with_ventricles = [arrays for arrays in loaded if arrays["has-ventricles"]]
 
     return Library(
         spacing_mm,
         WorkingScan(template.image.with_data(mean("in-template") / _LEVELS), template.trust),
         template.trust.with_data(mean("structures-in-template")),
+        tuple(map(template.trust.with_data, mean("csf-in-template", with_ventricles) / _LEVELS)),
         mean("volumes"),
         tuple(side for arrays in loaded for side in _both_sides(arrays, template.trust.grid)),
     )
@@ -125,7 +142,8 @@ def _template(spacing_mm: float) -> Arrays:
 
 def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:
     t1w = read_image(atlas.t1w)
-    labels = only_structures(read_structures(atlas.labels, t1w.grid))
+    all_labels = read_structures(atlas.labels, t1w.grid)
+    labels = only_structures(all_labels)
     if not labels.data.any():
         raise InputError(f"{atlas.labels.path} holds none of the 15 structures. Check dseg.tsv.")
     if atlas.brain_mask:
@@ -136,13 +154,15 @@ def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:
     carried = resample(labels, scan.image.grid)
     original = LabelledBrain(scan, carried.crop(carried.grid.box_around(carried.data)))
     fixed = template.pyramid()
-    warps, images, structures = [], [], []
-    for side in (original, original.mirrored()):
+    whole = LabelledBrain(scan, resample(all_labels, scan.image.grid))
+    warps, images, structures, csf = [], [], [], []
+    for side in (whole, whole.mirrored()):
         moving = side.scan.pyramid()
         warp = fit_nonrigid(fixed, moving, fit_affine(fixed[-1], moving[-1]))
         warps.append(warp)
         images.append(warp.pull(side.scan.image, template.image.grid).data)
-        structures.append(warp.pull(side.labels, template.trust.grid).data > 0)
+        structures.append(warp.pull(only_structures(side.labels), template.trust.grid).data > 0)
+        csf.append([warp.pull(share, template.trust.grid).data for share in _csf_shares(side)])
     return {
         **_pack(scan),
         "labels": original.labels.data,
@@ -150,9 +170,22 @@ def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:
         "volumes": volumes_mm3(labels),
         "in-template": np.rint(np.mean(images, axis=0) * _LEVELS).clip(0, 255).astype(np.uint8),
         "structures-in-template": np.mean(structures, axis=0, dtype=np.float32),
+        "csf-in-template": np.rint(np.mean(csf, axis=0) * _LEVELS).astype(np.uint8),
+        "has-ventricles": volumes_mm3(all_labels, VENTRICLES).any(keepdims=True),
         "linears": np.stack([warp.linear.matrix for warp in warps]),
         "displacements": np.stack([warp.displacement_mm for warp in warps]),
     }
+
+
+def _csf_shares(brain: LabelledBrain) -> Iterator[Image]:
+    """How much of each cell is each of `VENTRICLES`, and last, other CSF."""
+    image, labels = brain.scan.image, brain.labels.data
+    other = np.maximum(1 - ramp(image.data, *_CSF_TO_GREY), np.isin(labels, LATERAL_VENTRICLES))
+    for ventricle in VENTRICLES:
+        inside = np.isin(labels, ventricle.values)
+        other[inside] = 0
+        yield halved(image.with_data(inside))
+    yield halved(image.with_data(other))
 
 
 def _bias_corrected(image: Image) -> WorkingScan:

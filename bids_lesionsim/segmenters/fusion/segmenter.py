@@ -14,6 +14,7 @@ from bids_lesionsim.segmenters.fusion.fit_quality import fit_findings
 from bids_lesionsim.segmenters.fusion.label_fusion import fuse_labels
 from bids_lesionsim.segmenters.fusion.library import open_library
 from bids_lesionsim.segmenters.fusion.training import trained_corrector
+from bids_lesionsim.segmenters.fusion.ventricle_labels import ventricle_votes
 from bids_lesionsim.segmenters.fusion.voting import winners
 from bids_lesionsim.segmenters.protocol import Segmentation
 from bids_lesionsim.workflow.workspace import Workspace
@@ -47,4 +48,7 @@ class Fusion:
             fusion = fuse_labels(scan, library, pool)
         labels = winners(corrected(fusion, corrector) if corrector else fusion.votes, upright.grid)
         findings = tuple(fit_findings(fusion.roi, fusion.expected, labels, library))
+        if ventricles := ventricle_votes(fusion.brain, library):
+            free = (labels.data == 0) if hidden is None else (labels.data == 0) & ~hidden.data
+            labels = labels.with_data(labels.data + free * winners(ventricles, upright.grid).data)
         return Segmentation(labels.data, t1w.grid, findings)

@@ -29,11 +29,15 @@ _NOT_CSF = (0.3, 0.5)
 
 @dataclass(frozen=True)
 class Votes:
-    """A row of `shares` for each of `voxels`: those that any atlas gives to a structure."""
+    """A row of `shares` for each of `voxels`: those that any atlas gives to a structure.
+
+    The first column is the background's, and the others are those of the label `values`.
+    """
 
     grid: Grid
     voxels: Array
     shares: Array
+    values: tuple[int, ...] = PAPER_VALUES
 
 
 def vote(scan: Image, atlases: Overlay, pool: Executor) -> Votes:
@@ -96,7 +100,7 @@ def winners(votes: Votes, scan_grid: Grid) -> Labels:
     onto = scan_grid.crop(reach)
     labels = np.zeros(onto.shape, np.uint8)
     best, claimed = np.zeros(onto.shape, np.float32), np.zeros(onto.shape, np.float32)
-    for value, column in zip(PAPER_VALUES, votes.shares.T[1:], strict=True):
+    for value, column in zip(votes.values, votes.shares.T[1:], strict=True):
         likely = votes.voxels[column > 0.01]
         if not len(likely):
             continue
