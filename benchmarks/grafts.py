@@ -1,7 +1,8 @@
-"""Checks the grafts of a finished study from its written files; exits 1 if a target is missed.
+"""Checks the grafts of a finished study from its written files; exits 1 if a check fails.
 
-Contrast is measured afresh, and not as the graft defines it: the mean of each connected part of
-the mask over the mean of all white matter 2 to 5 mm from it.
+A profile is the mean brightness in shells 1 mm thick, from 2 mm inside the lesions to 4 mm outside
+them, where CSF is left out. It is on the tissue scale: the scan's medians of CSF, grey and white
+matter are 0, 0.5 and 1. It is taken around the lesions that are placed, in the donor and the case.
 """
 
 import argparse
@@ -12,56 +13,67 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import distance_transform_edt, mean
 from scipy.spatial import KDTree
 
-from bids_lesionsim.anatomy.tissue import GM, WM
+from bids_lesionsim.anatomy.tissue import CSF, GM, WM
 from bids_lesionsim.derivatives.layout import OutputFolder
-from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
-from bids_lesionsim.imaging.morphology import connected_parts, widen, within
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.io import read_image, read_labels, read_mask, read_voxels
 from bids_lesionsim.imaging.volume import Image, Mask
-from bids_lesionsim.simulation.dictionary import CENTRE_COLUMNS, LESIONS_FILE, SCAN_FILE, TABLE_FILE
-from bids_lesionsim.simulation.measures import centre_mm, volume_mm3
+from bids_lesionsim.simulation.dictionary import (
+    CENTRE_COLUMNS,
+    DRAWN_FILE,
+    LESIONS_FILE,
+    SCAN_FILE,
+    TABLE_FILE,
+)
+from bids_lesionsim.simulation.measures import centre_mm
 from bids_lesionsim.simulation.preparation import TISSUE_FILE
 from bids_lesionsim.tsv import read_table
 
 _FLOOR_MM3 = 27
-_SHELL_MM = 2.0, 5.0
+_SHELL_EDGES_MM = np.array([-2, -1, 0, 1, 2, 3, 4])
 
-# What was checked, the figure, and whether it meets the target.
+# What was checked, the figure, and whether it passes.
 Check = tuple[str, str, bool]
 
 
-def measure_lesions(image: Image, mask: Mask, white: np.ndarray) -> pd.DataFrame:
-    """The centre and contrast of each part of a mask that has white matter around it."""
-    parts = connected_parts(mask, 26)
-    rows = []
-    for number, tight in parts.boxes():
-        box = widen(tight, _SHELL_MM[1], mask.grid)
-        lesion, values = parts.part(number, box), image.data[box]
-        inner, outer = (within(lesion, distance).data for distance in _SHELL_MM)
-        shell = outer & ~inner & white[box] & ~mask.data[box]
-        if shell.any():
-            contrast = values[lesion.data].mean() / values[shell].mean()
-            rows.append([*centre_mm(lesion), volume_mm3(lesion), contrast])
-    return pd.DataFrame(rows, columns=[*CENTRE_COLUMNS, "volume_mm3", "contrast"])
+def tissue_scale(image: Image, tissue: Array) -> tuple[list[float], list[float]]:
+    """The points that `np.interp` needs. The outer two continue the lines beyond the medians."""
+    csf, grey, white = (float(np.median(image.data[tissue == each])) for each in (CSF, GM, WM))
+    return [2 * csf - grey, csf, grey, white, 3 * white - 2 * grey], [-0.5, 0, 0.5, 1, 2]
 
 
-def nearest_contrasts(measured: pd.DataFrame, centres_mm: pd.DataFrame) -> np.ndarray:
-    nearest = KDTree(measured[CENTRE_COLUMNS]).query(centres_mm)[1]
-    return measured["contrast"].to_numpy()[nearest]
+def profile(
+    image: Image, mask: Mask, tissue: Array, scale: tuple[list[float], list[float]]
+) -> Array:
+    box = mask.grid.box_around(mask.data, _SHELL_EDGES_MM[-1] + 1)
+    inside, spacing_mm = mask.data[box], mask.grid.spacing_mm
+    outward, inward = (distance_transform_edt(side, spacing_mm) for side in (~inside, inside))
+    shells = np.digitize(np.where(inside, 0.01 - inward, outward - 0.01), _SHELL_EDGES_MM)
+    shells[~inside & (tissue[box] < GM)] = 0
+    return np.asarray(mean(np.interp(image.data[box], *scale), shells, range(1, 7)))
 
 
-def measure_donor(folder: Path) -> pd.DataFrame:
-    white = read_labels(folder / TISSUE_FILE).data == WM
-    return measure_lesions(read_image(folder / SCAN_FILE), read_mask(folder / LESIONS_FILE), white)
+def donor_profile(folder: Path) -> Array:
+    image, tissue = read_image(folder / SCAN_FILE), read_labels(folder / TISSUE_FILE).data
+    numbers, drawn = read_voxels(folder / LESIONS_FILE)[0], read_voxels(folder / DRAWN_FILE)[0] > 0
+    eligible = read_table(folder / TABLE_FILE).query(f"volume_mm3 > {_FLOOR_MM3}")["lesion"]
+    mask = Mask(np.isin(numbers, eligible), image.grid)
+    return profile(image, mask, tissue, tissue_scale(image, tissue * ~drawn))
 
 
-def measure_host(
-    out: OutputFolder, host: str, cases: pd.DataFrame, donors: dict[str, pd.DataFrame]
-) -> Iterator[dict[str, object]]:
+def left_share(mask: Mask, brain: Mask) -> float:
+    x_mm = mask.grid.to_world(np.argwhere(mask.data))[:, 0]
+    return float(np.mean(x_mm < centre_mm(brain)[0]))
+
+
+def measure_host(out: OutputFolder, host: str, cases: pd.DataFrame) -> Iterator[dict[str, object]]:
     """A row of figures for each of a host's cases but the healthy one."""
     healthy = read_image(out.image(host, "healthy"))
     tissue = read_labels(out.host_folder(host) / TISSUE_FILE).data
+    scale, brain = tissue_scale(healthy, tissue), Mask(tissue > 0, healthy.grid)
     for case in cases.query("kind != 'healthy'").to_dict("records"):
         image = read_image(out.root / case["t1w"])
         change = image.data - healthy.data
@@ -71,23 +83,22 @@ def measure_host(
             continue
         mask = read_mask(out.root / case["mask"])
         weighted = read_image(out.blend_weights(host, case["case"])).data > 0
-        rim = weighted & ~mask.data
+        drawn = read_mask(out.drawn_mask(host, case["case"]))
         row |= {
             "changed_unweighted": np.count_nonzero(change[~weighted]),
             "weighted_off_tissue": np.count_nonzero(weighted & (tissue < GM)),
-            "brighter_in_rim": np.count_nonzero(change[rim] > 0),
+            "brighter": np.count_nonzero(change > 0),
+            "undrawn": np.count_nonzero(mask.data & ~drawn.data),
+            "drawn_on_csf": np.mean(tissue[drawn.data] == CSF),
+            "left_share": left_share(mask, brain),
             "mask_ml": mask.volume_mm3 / 1000,
         }
         if case["kind"] == "lesion":
             table = read_table(out.lesion_table(host, case["case"]))
             listed = read_table(out.donor_folder(case["donor"]) / TABLE_FILE)
             row |= _fates(table, listed)
-            placed = table.query("status == 'placed'")
-            in_host = measure_lesions(image, mask, tissue == WM)
-            in_host = in_host[in_host["volume_mm3"] > _FLOOR_MM3]
-            donor_centres = placed[[f"donor_{column}" for column in CENTRE_COLUMNS]]
-            row["before"] = nearest_contrasts(donors[case["donor"]], donor_centres)
-            row["after"] = nearest_contrasts(in_host, placed[CENTRE_COLUMNS])
+            if pd.isna(case["dose_ml"]):
+                row["profile"] = profile(image, mask, tissue, scale)
         yield row
 
 
@@ -96,6 +107,7 @@ def _fates(table: pd.DataFrame, listed: pd.DataFrame) -> dict[str, object]:
     explained = (table["status"] == "placed") | table["reason"].notna()
     return {
         "accounted": list(table["lesion"]) == list(listed["lesion"]) and explained.all(),
+        "donor_drawn_ml": table["donor_drawn_mm3"].sum() / 1000,
         "eligible_mm3": eligible["donor_volume_mm3"].sum(),
         "placed_mm3": eligible["placed_volume_mm3"].sum(),
         # A lesion that the warp enlarges must not hide the loss of another.
@@ -110,39 +122,44 @@ def check_invariants(figures: pd.DataFrame) -> Iterator[Check]:
         "equal to the healthy case": ~figures["differs"],
         "changed where the weight is zero": grafts["changed_unweighted"] > 0,
         "with weight on CSF or outside the brain": grafts["weighted_off_tissue"] > 0,
+        "with a placed voxel outside the user's mask": grafts["undrawn"] > 0,
         "with an empty mask": grafts["mask_ml"] == 0,
         "with a lesion not accounted for": ~lesions["accounted"].astype(bool),
     }.items():
         yield f"cases {name}", f"{faulty.sum()} of {len(faulty)}", not faulty.any()
 
 
-def check_realism(cases: pd.DataFrame) -> Iterator[Check]:
-    before, after = (np.concatenate(cases[side].tolist()) for side in ("before", "after"))
-    medians = cases[["before", "after"]].map(np.median)
-    faintest = medians["after"].max()
-    yield "highest median contrast of a case (under 1)", f"{faintest:.3f}", faintest < 1
-    shift = np.median(after) - np.median(before)
-    figure = f"{np.median(before):.3f} to {np.median(after):.3f} in {len(after)} lesions"
-    yield "median contrast, donor to host (within 0.03)", figure, abs(shift) <= 0.03
-    worst = (medians["after"] - medians["before"]).abs().max()
-    yield "  largest shift of one case's median", f"{worst:.3f}", worst <= 0.03
-    error = np.median(np.abs(after - before))
-    yield "  median shift of one lesion, unsigned", f"{error:.3f}", error <= 0.03
-    brighter = int(cases["brighter_in_rim"].sum())
-    yield "rim voxels brighter than the host", str(brighter), brighter == 0
+def check_realism(out: OutputFolder, cases: pd.DataFrame) -> Iterator[Check]:
+    brighter = int(cases["brighter"].sum())
+    yield "voxels brighter than the host", str(brighter), brighter == 0
     for donor, rows in cases.groupby("donor"):
+        real, grafted = (
+            donor_profile(out.donor_folder(str(donor))),
+            np.stack(rows["profile"].tolist()),
+        )
+        gaps = grafted.mean(axis=0) - real
+        figure = " ".join(f"{gap:+.3f}" for gap in gaps)
+        figure += f"; worst host {np.abs(grafted - real).max():.3f}; donor {real.round(2)}"
+        yield f"profile less the donor's, {donor} (0.05)", figure, np.abs(gaps).max() <= 0.05
+        carried = (rows["drawn_ml"] / rows["donor_drawn_ml"]).mean()
+        figure = f"{carried:.0%}, of which {rows['drawn_on_csf'].mean():.0%} on CSF"
+        yield f"drawn volume carried, {donor} (80%)", figure, carried >= 0.8
         kept, placed = (rows[name] / rows["eligible_mm3"] for name in ("kept_mm3", "placed_mm3"))
         figure = f"{kept.mean():.0%}, worst {kept.min():.0%}; with growth {placed.mean():.0%}"
         yield f"eligible volume placed, {donor} (80%)", figure, kept.mean() >= 0.8
 
 
-def check_doses(out: OutputFolder, doses: pd.DataFrame) -> Iterator[Check]:
+def check_doses(out: OutputFolder, doses: pd.DataFrame, whole: pd.DataFrame) -> Iterator[Check]:
     error = (doses["mask_ml"] / doses["dose_ml"] - 1).abs().max()
     yield f"largest error of {len(doses)} doses (10%)", f"{error:.1%}", error <= 0.1
+    pairs = doses.merge(whole, on=["host", "donor"], suffixes=("", "_whole"))
+    lean = 100 * (pairs["left_share"] - pairs["left_share_whole"]).abs().max()
+    yield "largest shift of a dose's share on the left (15)", f"{lean:.1f} points", lean <= 15
     strays = 0
     for _, rows in doses.sort_values("dose_ml").groupby(["host", "donor"]):
-        masks = (read_mask(out.root / path).data for path in rows["mask"])
-        strays += sum(np.count_nonzero(small & ~large) for small, large in pairwise(masks))
+        for path_of in out.lesion_mask, out.drawn_mask:
+            masks = (read_mask(path).data for path in map(path_of, rows["host"], rows["case"]))
+            strays += sum(np.count_nonzero(small & ~large) for small, large in pairwise(masks))
     yield "voxels of a dose that the next one lacks", str(strays), strays == 0
 
 
@@ -177,20 +194,17 @@ def main() -> int:
 
     out = OutputFolder(args.out)
     cases = read_table(out.group / "cases.tsv")
-    donors = {
-        name: measure_donor(out.donor_folder(name)) for name in cases["donor"].dropna().unique()
-    }
     figures = pd.DataFrame(
-        row for host, rows in cases.groupby("host") for row in measure_host(out, host, rows, donors)
+        row for host, rows in cases.groupby("host") for row in measure_host(out, host, rows)
     )
     lesions = figures.query("kind == 'lesion'")
     whole, doses = lesions[lesions["dose_ml"].isna()], lesions[lesions["dose_ml"].notna()]
     chosen = whole[whole["donor"].str.contains(args.donors, regex=False)]
 
     checks = list(check_invariants(figures))
-    checks += check_realism(chosen) if len(chosen) else [("cases of those donors", "0", False)]
+    checks += check_realism(out, chosen) if len(chosen) else [("cases of those donors", "0", False)]
     if len(doses):
-        checks += check_doses(out, doses)
+        checks += check_doses(out, doses, whole)
     if args.niftyreg_out:
         checks += check_routes(out, OutputFolder(args.niftyreg_out), whole)
     for name, figure, met in checks:

@@ -25,6 +25,10 @@ class OutputFolder(RunFolder):
     def lesion_mask(self, host: str, case: str) -> Path:
         return self.anat(host) / f"{host}_label-L_desc-{case}_mask.nii.gz"
 
+    def drawn_mask(self, host: str, case: str) -> Path:
+        """The mask that a user would have: the donor's drawn one, carried into the host."""
+        return self.anat(host) / f"{host}_label-drawn_desc-{case}_mask.nii.gz"
+
     def blend_weights(self, host: str, case: str) -> Path:
         return self.anat(host) / f"{host}_label-L_desc-{case}_probseg.nii.gz"
 

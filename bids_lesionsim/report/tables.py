@@ -12,6 +12,7 @@ from bids_lesionsim.analysis.results import Results
 from bids_lesionsim.analysis.rows import ALL, CASE
 from bids_lesionsim.report import wording
 from bids_lesionsim.report.wording import number
+from bids_lesionsim.simulation.placement import Dropped
 
 _MAX_ROWS = 200
 
@@ -169,7 +170,7 @@ def placement(results: Results) -> Table | None:
             "Hosts": figure("hosts"),
             "Lesions": figure("lesions"),
             "Placed": figure("placed", 1),
-            "Volume in donor (ml)": lambda row: Cell(number(row.donor_volume_mm3 / 1000)),
+            "Visible in donor (ml)": lambda row: Cell(number(row.donor_volume_mm3 / 1000)),
             "Volume placed (ml)": lambda row: Cell(number(row.placed_volume_mm3 / 1000)),
             "Contrast in donor": figure("donor_contrast", 2),
             "Contrast as placed": figure("placed_contrast", 2),
@@ -178,20 +179,25 @@ def placement(results: Results) -> Table | None:
 
 
 def dropped(results: Results) -> Table | None:
+    """Shares of the drawn volume. What T1w does not show counts whatever became of its lesion."""
     lesions = _whole_donors_lesions(results)
+    # Release 0.2.0 recorded only the volume that shows.
+    drawn_mm3 = lesions.reindex(columns=["donor_drawn_mm3"])["donor_drawn_mm3"].sum(skipna=False)
+    visible_mm3 = lesions["donor_volume_mm3"].sum()
     reasons = lesions[lesions["status"] == "dropped"].groupby("reason")["donor_volume_mm3"]
-    shares = pd.DataFrame(
-        {
-            "lesions_pct": 100 * reasons.size() / len(lesions),
-            "volume_pct": 100 * reasons.sum() / lesions["donor_volume_mm3"].sum(),
-        }
-    )
+    shares = pd.DataFrame({"lesions": reasons.size(), "volume_mm3": reasons.sum()})
+    if len(lesions):
+        unseen = reasons.size().get(Dropped.INVISIBLE.value, 0), drawn_mm3 - visible_mm3
+        shares.loc[Dropped.INVISIBLE.value] = unseen
+    whole, whole_mm3 = ("visible", visible_mm3) if pd.isna(drawn_mm3) else ("drawn", drawn_mm3)
+    shares["lesions_pct"] = 100 * shares["lesions"] / len(lesions)
+    shares["volume_pct"] = 100 * shares["volume_mm3"] / whole_mm3
     return listing(
-        shares.reset_index(),
+        shares.rename_axis("reason").reset_index(),
         {
-            "Dropped because": text("reason"),
+            "Not placed because": text("reason"),
             "Of all lesions": figure("lesions_pct", 1, "%"),
-            "Of their volume": figure("volume_pct", 1, "%"),
+            f"Of their {whole} volume": figure("volume_pct", 1, "%"),
         },
     )
 

@@ -10,19 +10,31 @@ from bids_lesionsim.imaging.grid import Array, Box
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.simulation import measures
-from bids_lesionsim.simulation.preparation import T1W, PreparedScan
+from bids_lesionsim.simulation.preparation import PreparedScan
 
+# The white matter around a drawn lesion comes with it, and its weight falls to a half here.
+SURROUND_MM = 4.5
+SURROUND_SIGMA_MM = 1.0
 _BLUR_REACH_SIGMAS = 3
+# A wide surround of arbitrary floats would be slow to compress, and large.
+_WEIGHT_STEPS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
-    """One lesion in a box of the host's grid. `values`, by suffix, fill the whole box."""
+class Outline:
+    """One lesion's mask in a box of the host's grid."""
 
     lesion: int
     box: Box
     mask: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Patch(Outline):
+    """A lesion to blend in. `values`, by suffix, and their `weights` fill the whole box."""
+
     values: Mapping[str, Array]
+    weights: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +46,15 @@ class Blend:
 
 def margin_mm(settings: Settings) -> float:
     """How far a patch's box must reach beyond its lesion."""
-    return max(measures.SURROUNDINGS_MM, _BLUR_REACH_SIGMAS * settings.blur_sigma_mm)
+    return max(
+        measures.SURROUNDINGS_MM,
+        SURROUND_MM + _BLUR_REACH_SIGMAS * SURROUND_SIGMA_MM,
+        _BLUR_REACH_SIGMAS * settings.blur_sigma_mm,
+    )
 
 
-def blend_weights(mask: Mask, box: Box, host: PreparedScan, settings: Settings) -> Array:
-    """The blurred mask, but zero on the host's CSF and outside its brain."""
+def blurred_mask(mask: Mask, box: Box, host: PreparedScan, settings: Settings) -> Array:
+    """Zero on the host's CSF and outside its brain."""
     blurred = gaussian(mask.data, settings.blur_sigma_mm / mask.grid.spacing_mm)
     return blurred * host.parenchyma.data[box]
 
@@ -48,26 +64,31 @@ def blend(host: PreparedScan, patches: Sequence[Patch], settings: Settings) -> B
     images = {suffix: host.images[suffix].data.copy() for suffix in patches[0].values}
     union = np.zeros(host.grid.shape, np.bool_)
     total = np.zeros(host.grid.shape, np.float32)
-    together = settings.blending == "together"
+    together, local = settings.blending == "together", settings.matching == "local"
     for patch in patches:
-        box, mask = patch.box, patch.mask
-        # Blurring is linear, so disjoint shares add up to the blurred union of all lesions.
-        share = mask.with_data(mask.data & ~union[box]) if together else mask
-        weights = blend_weights(share, box, host, settings)
+        box, mask, weights = patch.box, patch.mask, patch.weights
+        if together and not local:
+            # Blurring is linear, so disjoint shares add up to the blurred union of all lesions.
+            weights = blurred_mask(mask.with_data(mask.data & ~union[box]), box, host, settings)
+        elif local:
+            weights = np.rint(weights * _WEIGHT_STEPS) / _WEIGHT_STEPS
         for suffix, image in images.items():
-            healthy, values = host.images[suffix].data[box], patch.values[suffix]
-            if settings.matching == "local":
-                values = np.where(mask.data, values, _seamless(values, healthy, suffix))
-            image[box] += weights * (values - (healthy if together else image[box]))
-        total[box] += weights if together else weights * (1 - total[box])
+            healthy, so_far = host.images[suffix].data[box], image[box]
+            base = healthy if together else so_far
+            change = weights * (patch.values[suffix] - base)
+            if local:
+                # One lesion's surround must neither erase its neighbour nor add to it.
+                mixed = base + change
+                np.copyto(so_far, mixed, where=np.abs(mixed - healthy) > np.abs(so_far - healthy))
+            else:
+                so_far += change
+        if together and local:
+            np.maximum(total[box], weights, out=total[box])
+        else:
+            total[box] += weights if together else weights * (1 - total[box])
         union[box] |= mask.data
     return Blend(
         {suffix: Image(image, host.grid) for suffix, image in images.items()},
         Mask(union, host.grid),
         Image(total.clip(0, 1, out=total), host.grid),
     )
-
-
-def _seamless(rim: Array, healthy: Array, suffix: str) -> Array:
-    """The rim may move the host only the way that a lesion does: darker on T1w, else brighter."""
-    return np.minimum(rim, healthy) if suffix == T1W else np.maximum(rim, healthy)

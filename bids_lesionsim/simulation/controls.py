@@ -1,6 +1,7 @@
 """Cases with no lesion in them, to compare a segmenter's response to lesions with."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,12 @@ from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.simulation import measures, toolbox
-from bids_lesionsim.simulation.blending import margin_mm
+from bids_lesionsim.simulation.blending import Outline, margin_mm
+from bids_lesionsim.simulation.dictionary import number_drawn
 from bids_lesionsim.simulation.graft import Graft, graft_patches
-from bids_lesionsim.simulation.matching import Source
-from bids_lesionsim.simulation.placement import Placement
+from bids_lesionsim.simulation.placement import Placement, matched
 from bids_lesionsim.simulation.preparation import T1W, PreparedScan
+from bids_lesionsim.simulation.shapes import Shape
 from bids_lesionsim.workflow.workspace import Workspace
 
 
@@ -32,34 +34,38 @@ def add_noise(host: PreparedScan, settings: Settings, seed: int) -> Mapping[str,
 
 
 def sham(
-    host: PreparedScan, other: PreparedScan, mask: Mask, settings: Settings, workspace: Workspace
+    host: PreparedScan,
+    other: PreparedScan,
+    mask: Mask,
+    drawn: Mask,
+    settings: Settings,
+    workspace: Workspace,
 ) -> Graft:
-    """Graft another healthy person's tissue into the places of a lesion case's `mask`."""
+    """Graft another healthy person's tissue into the places of a lesion case's two masks."""
     alignment = toolbox.registration(settings).align(
         host.registration_input, other.registration_input, workspace
     )
-    return graft_places(host, other, mask, alignment.nonrigid, settings)
+    return graft_places(host, other, mask, drawn, alignment.nonrigid, settings)
 
 
 def graft_places(
-    host: PreparedScan, other: PreparedScan, mask: Mask, warp: Warp, settings: Settings
+    host: PreparedScan, other: PreparedScan, mask: Mask, drawn: Mask, warp: Warp, settings: Settings
 ) -> Graft:
-    """Each connected part of the mask is matched and blended as one lesion would be."""
-    source = Source.matched(other, host, settings)
+    """Each connected part of `mask` is matched and blended as one lesion would be."""
+    match = matched(other, host, settings)
     places = connected_parts(Mask(mask.data, host.grid), settings.connectivity)
-    patches, rows = [], []
-    for number, tight in places.boxes():
+    extents = number_drawn(Mask(drawn.data, host.grid), places, replace(settings, min_lesion_mm3=0))
+    patches, outlines, rows = [], [], []
+    for number, tight in extents.boxes():
         box = widen(tight, margin_mm(settings), host.grid)
-        place = places.part(number, box)
+        place, extent = places.part(number, box), extents.part(number, box)
+        outlines.append(Outline(number, box, extent))
+        if not place.data.any():
+            continue
         white = warp.pull(other.white_matter, place.grid).data & ~mask.data[box]
-        around = measures.surroundings(place, white)
-        contrasts = {
-            suffix: measures.contrast(
-                warp.pull(other.images[suffix], place.grid).data, place, around
-            )
-            for suffix in source.images
-        }
-        patches.append(source.with_contrast(source.cut(number, box, place, warp), contrasts))
-        rows.append({"lesion": number, "contrast": contrasts[T1W]})
-    placement = Placement(host, "sham", pd.DataFrame(rows), tuple(patches), {})
-    return graft_patches(placement, patches, settings)
+        theirs = warp.pull(other.images[T1W], place.grid).data
+        contrast = measures.contrast(theirs, place, measures.surroundings(place, white))
+        patches.append(match.patch(Shape(number, box, place, extent, warp)))
+        rows.append({"lesion": number, "contrast": contrast})
+    placement = Placement(host, "sham", pd.DataFrame(rows), tuple(patches), {}, tuple(outlines))
+    return graft_patches(placement, patches, outlines, settings)

@@ -32,6 +32,7 @@ CENTRE_COLUMNS = ["x_mm", "y_mm", "z_mm"]
 # In a donor's folder, beside what `save_prepared` writes.
 SCAN_FILE = "brain.nii.gz"
 LESIONS_FILE = "lesions.nii.gz"
+DRAWN_FILE = "drawn.nii.gz"
 TABLE_FILE = "lesions.tsv"
 
 
@@ -40,11 +41,13 @@ class LesionDictionary:
     """`table` has a row for each number in `lesions`.
 
     After those come the drawn lesions of which the trim left nothing, with a volume of 0.
+    `drawn` is the whole drawn mask, each voxel numbered as the lesion that it is carried with.
     """
 
     donor: str
     scan: PreparedScan
     lesions: Numbered
+    drawn: Numbered
     table: pd.DataFrame
 
 
@@ -65,7 +68,7 @@ def list_lesions(
     assert scan.lesions is not None
     visible = scan.lesions.data & scan.brain.data & (scan.tissue.data != WM)
     lesions = connected_parts(Mask(visible, scan.grid), settings.connectivity)
-    drawn = connected_parts(scan.lesions, settings.connectivity)
+    drawn = number_drawn(scan.lesions, lesions, settings)
     ruler = _Ruler(ventricles)
 
     def locate(lesion: Mask) -> dict[str, float | str]:
@@ -81,17 +84,20 @@ def list_lesions(
         box = widen(tight, measures.SURROUNDINGS_MM, scan.grid)
         lesion = lesions.part(number, box)
         rows.append(locate(lesion) | _appearance(lesion, box, scan))
+    n_visible = len(rows)
     for number, box in drawn.boxes():
-        lesion = drawn.part(number, box)
-        if not (lesion.data & visible[box]).any():
-            rows.append(locate(lesion) | {"volume_mm3": 0.0})
+        if number > n_visible:
+            rows.append(locate(drawn.part(number, box)) | {"volume_mm3": 0.0})
 
     columns = ["type", "volume_mm3", "ventricle_distance_mm", *CENTRE_COLUMNS]
+    table = pd.DataFrame(rows, columns=[*columns, *map(contrast_column, scan.images)])
+    owners = np.where(visible, lesions.data, drawn.data)[scan.lesions.data]
+    table["drawn_mm3"] = (np.bincount(owners)[1:] * scan.grid.voxel_mm3).round(3)
     # Rounded, so that the saved table holds exactly these values.
-    table = pd.DataFrame(rows, columns=[*columns, *map(contrast_column, scan.images)]).round(4)
+    table = table.round(4)
     table.insert(0, "lesion", range(1, len(table) + 1))
     table.insert(1, "donor", donor)
-    return LesionDictionary(donor, scan, lesions, table)
+    return LesionDictionary(donor, scan, lesions, drawn, table)
 
 
 def save_dictionary(dictionary: LesionDictionary, folder: Path) -> None:
@@ -104,14 +110,41 @@ def save_dictionary(dictionary: LesionDictionary, folder: Path) -> None:
     save_prepared(replace(scan, images=brains), folder)
     write_volume(folder / SCAN_FILE, brains[T1W])
     write_volume(folder / LESIONS_FILE, dictionary.lesions)
+    write_volume(folder / DRAWN_FILE, dictionary.drawn)
     write_table(folder / TABLE_FILE, dictionary.table)
 
 
 def load_dictionary(donor: Donor, folder: Path) -> LesionDictionary:
     scan = load_prepared(donor, folder)
-    lesions = Numbered(read_voxels(folder / LESIONS_FILE)[0], scan.grid)
+    lesions, drawn = (
+        Numbered(read_voxels(folder / name)[0], scan.grid) for name in (LESIONS_FILE, DRAWN_FILE)
+    )
     table = read_table(folder / TABLE_FILE)
-    return LesionDictionary(donor.label, scan, lesions, table.assign(donor=donor.label))
+    return LesionDictionary(donor.label, scan, lesions, drawn, table.assign(donor=donor.label))
+
+
+def number_drawn(mask: Mask, lesions: Numbered, settings: Settings) -> Numbered:
+    """A drawn voxel goes with the nearest visible lesion in its connected part of the mask.
+
+    Specks under the size floor count only where there is nothing larger: they are not placed,
+    and would leave holes. Parts with nothing visible get new numbers.
+    """
+    parts = connected_parts(mask, settings.connectivity)
+    numbered = np.zeros_like(parts.data)
+    last = int(lesions.data.max())
+    for part, box in parts.boxes():
+        inside = parts.data[box] == part
+        visible = lesions.data[box][inside]
+        sizes = np.bincount(visible, visible > 0)
+        if not sizes.any():
+            last += 1
+            numbered[box][inside] = last
+            continue
+        large = sizes * mask.grid.voxel_mm3 > settings.min_lesion_mm3
+        large[sizes.argmax()] = True
+        points_mm, seeds = np.argwhere(inside) * mask.grid.spacing_mm, large[visible]
+        numbered[box][inside] = visible[seeds][KDTree(points_mm[seeds]).query(points_mm)[1]]
+    return Numbered(numbered, mask.grid)
 
 
 def _appearance(lesion: Mask, box: Box, scan: PreparedScan) -> dict[str, float]:

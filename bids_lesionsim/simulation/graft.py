@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.simulation import measures, toolbox
-from bids_lesionsim.simulation.blending import Blend, Patch, blend
+from bids_lesionsim.simulation.blending import Blend, Outline, Patch, blend
 from bids_lesionsim.simulation.dictionary import CENTRE_COLUMNS, LesionDictionary
 from bids_lesionsim.simulation.doses import take_dose
 from bids_lesionsim.simulation.placement import Dropped, Placement, carry_lesions
@@ -15,20 +16,25 @@ from bids_lesionsim.simulation.preparation import T1W, PreparedScan
 from bids_lesionsim.workflow.workspace import Workspace
 
 _DOSE_TOLERANCE = 0.1
-_FROM_DONOR = ["volume_mm3", "contrast", *CENTRE_COLUMNS]
+_FROM_DONOR = ["volume_mm3", "drawn_mm3", "contrast", *CENTRE_COLUMNS]
 _COLUMNS = [
     *("lesion", "type", "status", "reason"),
     *("donor_volume_mm3", "placed_volume_mm3", "placed_share"),
     *("donor_contrast", "placed_contrast"),
     *(f"donor_{column}" for column in CENTRE_COLUMNS),
     *CENTRE_COLUMNS,
+    *("donor_drawn_mm3", "drawn_volume_mm3"),
 ]
 
 
 @dataclass(frozen=True, eq=False)
 class Graft(Blend):
-    """`table` has a row for every lesion of the donor."""
+    """`mask` is what was placed and shows on T1w; `drawn` is the mask that a user would have.
 
+    `table` has a row for every lesion of the donor.
+    """
+
+    drawn: Mask
     table: pd.DataFrame
 
     @property
@@ -50,7 +56,7 @@ def place_lesions(
     """The slow part, shared by all doses: register the donor and carry its lesions over."""
     if not dictionary.lesions.data.any():
         dropped = dict.fromkeys(dictionary.table["lesion"], Dropped.INVISIBLE)
-        return Placement(host, dictionary.donor, dictionary.table, (), dropped)
+        return Placement(host, dictionary.donor, dictionary.table, (), dropped, ())
     registration = toolbox.registration(settings)
     alignment = registration.align(
         host.registration_input, dictionary.scan.registration_input, workspace
@@ -69,10 +75,10 @@ def graft(
             "shows on its T1w and can be placed in this host.",
         )
     if dose_ml is None:
-        return graft_patches(placement, placement.patches, settings)
+        return graft_patches(placement, placement.patches, placement.outlines, settings)
 
-    patches = take_dose(placement, dose_ml, settings)
-    result = graft_patches(placement, patches, settings) if patches else None
+    patches, outlines = take_dose(placement, dose_ml, settings)
+    result = graft_patches(placement, patches, outlines, settings) if patches else None
     load_ml = result.mask.volume_mm3 / 1000 if result else 0.0
     if result and load_ml >= (1 - _DOSE_TOLERANCE) * dose_ml:
         return result
@@ -83,7 +89,9 @@ def graft(
     )
 
 
-def graft_patches(placement: Placement, patches: Sequence[Patch], settings: Settings) -> Graft:
+def graft_patches(
+    placement: Placement, patches: Sequence[Patch], outlines: Sequence[Outline], settings: Settings
+) -> Graft:
     """Blend some of a placement's patches, and measure each on the finished image."""
     host = placement.host
     blended = blend(host, patches, settings)
@@ -100,18 +108,26 @@ def graft_patches(placement: Placement, patches: Sequence[Patch], settings: Sett
             "placed_contrast": measures.contrast(blended.images[T1W].data[box], lesion, around),
             **dict(zip(CENTRE_COLUMNS, measures.centre_mm(lesion), strict=True)),
         }
-    return Graft(blended.images, blended.mask, blended.weights, _account(placement, placed))
+    drawn = blended.mask.data.copy()
+    for outline in outlines:
+        drawn[outline.box] |= outline.mask.data
+    table = _account(placement, placed, outlines)
+    return Graft(blended.images, blended.mask, blended.weights, Mask(drawn, host.grid), table)
 
 
 def _skip(placement: Placement, reason: str) -> Skipped:
-    return Skipped(reason, _account(placement, {}))
+    return Skipped(reason, _account(placement, {}, ()))
 
 
-def _account(placement: Placement, placed: Mapping[int, Mapping[str, float]]) -> pd.DataFrame:
+def _account(
+    placement: Placement, placed: Mapping[int, Mapping[str, float]], outlines: Sequence[Outline]
+) -> pd.DataFrame:
+    drawn_mm3 = {outline.lesion: measures.volume_mm3(outline.mask) for outline in outlines}
     donor = placement.lesions.rename(columns={name: f"donor_{name}" for name in _FROM_DONOR})
     rows = []
     for row in donor.to_dict("records"):
         number = row["lesion"]
+        row["drawn_volume_mm3"] = drawn_mm3.get(number, 0.0)
         if number in placed:
             rows.append({**row, "status": "placed", **placed[number]})
         else:

@@ -12,7 +12,7 @@ from bids_lesionsim.registration.protocol import Registration
 from bids_lesionsim.workflow.workspace import Workspace
 
 # Of everything in this package: the dictionary, the graft and the controls.
-ALGORITHM = 1
+ALGORITHM = 2
 
 
 def versions(settings: Settings) -> dict[str, str]:

@@ -54,6 +54,7 @@ class CaseMaker:
     workers: int
     _pairs: OrderedDict[tuple[str, str], _Pair] = field(default_factory=OrderedDict)
     _pairs_lock: threading.Lock = field(default_factory=threading.Lock)
+    _mask_descriptions: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def dictionary(self, donor: Donor, workspace: Workspace) -> Outcome:
         dictionary = build_dictionary(donor, self.settings, workspace)
@@ -105,8 +106,11 @@ class CaseMaker:
     def sham(self, host: Host, case: Case, source: Host | None, workspace: Workspace) -> Outcome:
         if source is None:
             return Outcome("skipped", "the healthy dataset has no other person to take a sham from")
-        mask = read_mask(self.out.lesion_mask(host.name, Case("lesion", case.donor).label))
-        result = sham(self.prepared(host), self.prepared(source), mask, self.settings, workspace)
+        label = Case("lesion", case.donor).label
+        mask = read_mask(self.out.lesion_mask(host.name, label))
+        drawn = read_mask(self.out.drawn_mask(host.name, label))
+        scans = self.prepared(host), self.prepared(source)
+        result = sham(*scans, mask, drawn, self.settings, workspace)
         return self._write_graft(host, case, result, source)
 
     def prepared(self, scan: Scan) -> PreparedScan:
@@ -133,17 +137,23 @@ class CaseMaker:
         self, host: Host, case: Case, made: Graft, giver: Scan, *more: Path
     ) -> Outcome:
         out, name, label = self.out, host.name, case.label
-        load_ml = made.mask.volume_mm3 / 1000
+        load_ml, drawn_ml = made.mask.volume_mm3 / 1000, made.drawn.volume_mm3 / 1000
         taken_from = [source_uri(giver.dataset, path) for path in (giver.t1w, *more)]
-        details = {"Sources": taken_from, "LoadMl": load_ml, **self.provenance()}
+        details = {"Sources": taken_from, "LoadMl": load_ml, "DrawnMl": drawn_ml}
+        details |= self.provenance()
         if isinstance(giver, Donor):
-            details["LesionMask"] = describe_mask(giver)
+            if giver.label not in self._mask_descriptions:
+                self._mask_descriptions[giver.label] = describe_mask(giver)
+            details["LesionMask"] = self._mask_descriptions[giver.label]
         self.write_images(host, case, made.images, details)
         sources = {"Sources": [own_uri(out, out.image(name, label))]}
         write_described(out.lesion_mask(name, label), made.mask, {"Type": "Lesion", **sources})
+        write_described(out.drawn_mask(name, label), made.drawn, {"Type": "Lesion", **sources})
         write_described(out.blend_weights(name, label), made.weights, sources)
         write_table(out.lesion_table(name, label), made.table)
-        return Outcome(facts={"load_ml": load_ml, "n_lesions": made.n_lesions})
+        return Outcome(
+            facts={"load_ml": load_ml, "drawn_ml": drawn_ml, "n_lesions": made.n_lesions}
+        )
 
     def write_images(
         self, host: Host, case: Case, images: Mapping[str, Image], details: Mapping[str, Any]

@@ -26,6 +26,8 @@ def case_row(ledger: Ledger[OutputFolder], host: str, case: Case) -> dict[str, o
         "donor": case.donor,
         "dose_ml": case.dose_ml,
         "load_ml": facts.get("load_ml", 0.0),
+        # Release 0.2.0 carried no drawn masks into its hosts.
+        "drawn_ml": facts.get("drawn_ml", None if case.has_mask else 0.0),
         "n_lesions": facts.get("n_lesions", 0),
         "t1w": str(out.image(host, case.label).relative_to(out.root)),
         "mask": str(out.lesion_mask(host, case.label).relative_to(out.root))

@@ -38,7 +38,7 @@ Row = dict[str, Any]
 _COLUMNS = {
     "cases": "host dataset person case kind donor dose_ml load_ml n_lesions t1w mask database "
     "shape voxel_mm age scanner donor_dataset donor_person donor_shape donor_voxel_mm "
-    "donor_scanner",
+    "donor_scanner drawn_ml",
     "metrics": "host case method structure status " + " ".join(metrics.COLUMNS),
     "skipped": "host case donor dose_ml reason",
     "failures": "host case method status message log",
@@ -213,7 +213,7 @@ class _Gatherer:
         }
         lesions = [table for table in self.lesions if len(table)] or self.lesions[:1]
         return Results(
-            cases=tables["cases"].astype({"dose_ml": float, "load_ml": float}),
+            cases=tables["cases"].astype(dict.fromkeys(["dose_ml", "load_ml", "drawn_ml"], float)),
             metrics=tables["metrics"].astype(dict.fromkeys(metrics.COLUMNS, float)),
             lesions=pd.concat(lesions or [pd.DataFrame(columns=["host", "case", "donor"])]),
             skipped=tables["skipped"],

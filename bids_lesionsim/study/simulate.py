@@ -120,7 +120,8 @@ class Simulation:
                 depends_on |= self._host_provenance(source)
                 depends_on[sections.sham_section(name)] = {"scan": source.name}
         if case.has_mask:
-            outputs += with_sidecars(out.lesion_mask(name, label), out.blend_weights(name, label))
+            outputs += with_sidecars(out.lesion_mask(name, label), out.drawn_mask(name, label))
+            outputs += with_sidecars(out.blend_weights(name, label))
             outputs += (out.lesion_table(name, label),)
         return Task(
             name=case_task(name, label),

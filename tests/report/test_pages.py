@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from bids_lesionsim.analysis.summary import analyse
 from bids_lesionsim.anatomy.structures import Structure
+from bids_lesionsim.report import tables
 from bids_lesionsim.report.group_report import write_report
 from bids_lesionsim.report.qc import write_qc_page
 from tests.analysis.made_up import made_up_results, with_structures
@@ -156,3 +157,11 @@ def test_the_methods_cite_what_ran_and_nothing_else(tmp_path):
     assert page.count("Modat et al., 2010") == page.count("Patenaude et al., 2011") == 2
     assert "σ = 0.75 mm" in page
     assert not any(word in page for word in ("Fischl", "Zhang", "Nyúl", "synthetic"))
+
+
+def test_the_share_that_t1w_does_not_show_is_of_the_drawn_volume():
+    results = made_up_results()
+    drawn = results.lesions.assign(donor_drawn_mm3=1.25 * results.lesions["donor_volume_mm3"])
+    for lesions, share in (drawn, "20.0%"), (results.lesions, "n/a"):
+        rows = tables.dropped(replace(results, lesions=lesions)).rows
+        assert {row[0].text: row[2].text for row in rows}["not visible on T1w"] == share

@@ -16,6 +16,7 @@ GRID = Grid((40, 40, 40), np.eye(4))
 DEFAULTS = Settings()
 # A slab, whose wall is at x = 10.
 VENTRICLE = np.s_[6:10, 5:35, 5:35]
+CORTEX = np.s_[2:4, 2:38, 2:38]
 LESION_T1W, LESION_FLAIR = 0.7, 1.6
 
 
@@ -26,12 +27,17 @@ def region(*boxes):
     return inside
 
 
-def scan(lesions=None, *, white=100.0, grey=(), csf=VENTRICLE, flair=False, grid=GRID):
-    """`lesions` are drawn, dark, and classed as grey matter; `grey` boxes are real grey matter."""
+def scan(
+    lesions=None, *, white=100.0, grey=(), csf=VENTRICLE, levels=(0.2, 0.6), flair=False, grid=GRID
+):
+    """`lesions` are drawn, dark, and classed as grey matter; `grey` boxes are real grey matter.
+
+    `levels` are how bright CSF and grey matter are on T1w, relative to white matter.
+    """
     tissue = region(np.s_[2:38, 2:38, 2:38]) * WM
-    tissue[region(*grey)] = GM
+    tissue[region(CORTEX, *grey)] = GM
     tissue[csf] = CSF
-    t1w, on_flair = np.array([0, 0.2, 0.6, 1])[tissue], np.array([0, 0.1, 1.2, 1])[tissue]
+    t1w, on_flair = np.array([0, *levels, 1])[tissue], np.array([0, 0.1, 1.2, 1])[tissue]
     if lesions is not None:
         t1w[lesions], on_flair[lesions], tissue[lesions] = LESION_T1W, LESION_FLAIR, GM
     images = {"T1w": Image(t1w * white, grid)}

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.simulation.controls import add_noise, graft_places
 from bids_lesionsim.simulation.graft import graft
@@ -23,14 +22,14 @@ def test_noise_depends_on_the_seed_alone():
     assert not np.array_equal(first, other)
 
 
-def test_a_sham_has_the_lesion_cases_weights_and_the_other_persons_texture():
-    host = scan(white=800)
-    lesioned = graft(place(scan(region(np.s_[20:28, 20:28, 20:28])), host), DEFAULTS)
-    texture = np.random.default_rng(0).normal(50, 1, GRID.shape)
-    mask = Mask(lesioned.mask.data, GRID)
-    made = graft_places(host, scan(white=texture), mask, alignment(3).nonrigid, DEFAULTS)
+@pytest.mark.parametrize("matching", ["local", "histogram"])
+def test_a_sham_has_the_lesion_cases_masks_and_weights_and_no_lesion(matching):
+    settings, host = Settings(matching=matching), scan(white=800)
+    donor = scan(region(np.s_[20:28, 20:28, 20:28]))
+    lesioned = graft(place(donor, host, settings=settings), settings)
+    other = scan(white=np.random.default_rng(0).normal(50, 0.5, GRID.shape))
+    made = graft_places(host, other, lesioned.mask, lesioned.drawn, alignment(3).nonrigid, settings)
 
     assert np.array_equal(made.weights.data, lesioned.weights.data)
-    inside = made.images["T1w"].data[mask.data]
-    assert inside.mean() == pytest.approx(800, rel=0.005)
-    assert np.corrcoef(inside, np.roll(texture, -3, axis=0)[mask.data])[0, 1] > 0.95
+    assert np.array_equal(made.drawn.data, lesioned.drawn.data)
+    assert made.images["T1w"].data[made.mask.data].mean() == pytest.approx(800, rel=0.02)

@@ -52,3 +52,11 @@ def test_csf_that_is_not_ventricle_makes_no_lv_lesion():
 def test_more_lesions_than_a_byte_can_number():
     found = dictionary(scan(region(np.s_[14:35:3, 10:31:3, 10:31:3])))
     assert found.lesions.data.max() == len(found.table) == 343
+
+
+def test_the_drawn_mask_is_shared_among_its_lesions_and_a_speck_goes_with_its_neighbour():
+    first, second = region(np.s_[14:18, 20:24, 20:24]), region(np.s_[26:30, 20:24, 20:24])
+    drawn = Mask(region(np.s_[14:34, 20:24, 20:24]), GRID)
+    found = dictionary(replace(scan(first | second | region(np.s_[32, 21, 21])), lesions=drawn))
+    assert found.drawn.data[14:34, 21, 21].tolist() == [1] * 8 + [2] * 12
+    assert list(found.table["drawn_mm3"]) == [128, 191, 1]

@@ -42,11 +42,24 @@ def test_the_seed_chooses_the_lesions():
     assert len(masks) > 1
 
 
-def test_a_part_of_a_confluent_lesion_grows_from_its_darkest_core():
-    made = graft(place(donor(CONFLUENT)), DEFAULTS, 0.3)
-    assert ndimage.label(made.mask.data)[1] == 1
-    assert ndimage.center_of_mass(made.mask.data) == pytest.approx(CORE, abs=1)
-    assert made.table.loc[0, "placed_share"] == 0.05
+@pytest.mark.parametrize("dose_ml", [0.3, 1, 3])
+def test_a_dose_has_the_whole_loads_sides_and_grows_from_the_darkest_core(dose_ml):
+    made = graft(place(donor(CONFLUENT)), DEFAULTS, dose_ml)
+    assert made.mask.data[:20].sum() / made.mask.data.sum() == pytest.approx(0.3, abs=0.02)
+    assert made.mask.data[CORE]
+    assert made.table.loc[0, "placed_share"] == pytest.approx(dose_ml / 6, abs=1e-3)
+
+
+def test_a_dose_fades_out_and_its_drawn_mask_shrinks_with_it(placement):
+    small, large, whole = (graft(placement, DEFAULTS, dose) for dose in (0.5, 2, None))
+    for inner, outer in pairwise([small.mask, small.drawn, large.drawn, whole.drawn]):
+        assert outer.data[inner.data].all()
+    assert 500 < small.drawn.volume_mm3 < 1000
+    steps = ndimage.distance_transform_cdt(~small.mask.data, "taxicab")
+    profile = [small.images["T1w"].data[CONFLUENT & (steps == n)].mean() for n in (0, 1, 2, 8)]
+    assert profile == sorted(profile)
+    assert profile[1] < 750
+    assert profile[-1] == pytest.approx(800, abs=2)
 
 
 def test_a_part_spans_the_pieces_that_csf_cuts_a_lesion_into():
@@ -54,9 +67,10 @@ def test_a_part_spans_the_pieces_that_csf_cuts_a_lesion_into():
     assert graft(place(donor(CONFLUENT), host), DEFAULTS, 4).mask.volume_mm3 == 4000
 
 
-def test_lesions_left_out_of_a_dose_say_so():
-    table = graft(place(scan(SMALL)), DEFAULTS, 0.1).table
-    assert sorted(table["reason"].fillna("")) == ["", *["not in this dose"] * 3]
+def test_a_dose_has_no_lesion_under_the_floor_and_those_left_out_say_so():
+    table = graft(place(scan(SMALL)), DEFAULTS, 0.06).table
+    assert sorted(table["reason"].fillna("")) == ["", "", *["not in this dose"] * 2]
+    assert table.query("status == 'placed'")["placed_volume_mm3"].min() > 27
 
 
 def test_a_dose_that_the_donor_cannot_supply_is_skipped(placement):

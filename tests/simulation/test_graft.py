@@ -9,7 +9,7 @@ from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.simulation.graft import Skipped, graft, place_lesions
-from bids_lesionsim.simulation.matching import match_histogram
+from bids_lesionsim.simulation.histogram_matching import match_histogram
 from tests.simulation.phantoms import (
     DEFAULTS,
     GRID,
@@ -23,6 +23,7 @@ from tests.simulation.phantoms import (
 )
 
 CUBE = region(np.s_[20:24, 20:24, 20:24])
+BLOCK = region(np.s_[16:30, 16:30, 16:30])
 PUBLISHED = Settings(matching="histogram", blending="sequential")
 X, Y, _ = np.indices(GRID.shape)
 
@@ -48,35 +49,98 @@ def test_a_wm_lesion_turns_with_the_rigid_fit():
     assert np.array_equal(made.mask.data, region(np.s_[21:24, 18:27, 20:23]))
 
 
-def test_an_lv_lesion_follows_the_ventricle():
-    bulge = np.where(Y >= 20, 5, 0)
-    host = scan(
-        csf=np.roll(region(np.s_[6:10, 20:35, 5:35]), 5, 0) | region(np.s_[6:10, 5:20, 5:35])
-    )
-    donor = scan(region(np.s_[10:13, 14:26, 18:22]))
-    made = graft(place(donor, host, alignment(-bulge)), DEFAULTS)
-    on_the_wall = region(np.s_[10:13, 14:20, 18:22], np.s_[15:18, 20:26, 18:22])
-    assert np.array_equal(made.mask.data, on_the_wall)
+@pytest.mark.parametrize("settings", [DEFAULTS, PUBLISHED])
+def test_an_lv_lesion_follows_the_ventricle(settings):
+    wall = 10 + (Y - 5) // 6
+    host = scan(csf=(wall - 4 <= X) & (wall > X) & region(np.s_[:, 5:35, 5:35]))
+    donor = scan(region(np.s_[10:14, 6:34, 18:22]))
+    mask = graft(place(donor, host, alignment(10 - wall), settings), settings).mask
+    depths = (X - wall)[mask.data]
+    assert mask.volume_mm3 > 0.85 * 448
+    assert depths.max() <= 4
+    assert all(depths[Y[mask.data] == y].min() <= 1 for y in range(8, 32))
 
 
-def test_an_lv_lesion_that_the_warp_swells_is_pared_back_towards_the_wall():
+def test_an_lv_lesion_that_the_warp_stretches_keeps_its_thickness_and_its_wall():
     donor = scan(region(np.s_[10:13, 12:28, 12:28]))
     doubling = alignment(-np.clip(X - 9.5, 0, None) / 2)
     assert graft(place(donor, fit=doubling, settings=PUBLISHED), PUBLISHED).mask.volume_mm3 == 1536
     mask = graft(place(donor, fit=doubling), DEFAULTS).mask
-    assert mask.volume_mm3 == 768
-    assert mask.data[10, 14:26, 14:26].all()
+    assert mask.volume_mm3 == pytest.approx(768, rel=0.05)
+    assert mask.data[11:14, 14:26, 14:26].all()
     assert not mask.data[15:].any()
 
 
-def test_a_black_hole_is_no_darker_than_the_hosts_csf_and_the_lesion_keeps_its_contrast():
+def test_a_lesion_is_as_dark_as_in_the_donor_on_the_hosts_scale_of_tissues():
+    host = scan(white=800, levels=(0.6, 0.88))
+    made = graft(place(scan(BLOCK), host), DEFAULTS)
+    # In the donor it is a quarter of the way from grey matter to white.
+    assert made.images["T1w"].data[BLOCK].mean() == pytest.approx(800 * 0.91, rel=0.005)
+
+
+def faint_donor():
+    """A dark cube, in a drawn rim that passes for white matter, in undrawn dirty white matter."""
+    donor = scan(CUBE)
+    rim, dirty = region(np.s_[19:25, 19:25, 19:25]), region(np.s_[16:28, 16:28, 16:28])
+    t1w = donor.images["T1w"]
+    t1w = t1w.with_data(np.select([CUBE, rim, dirty], [70, 85, 93], t1w.data))
+    return replace(donor, images={"T1w": t1w}, lesions=Mask(rim, GRID))
+
+
+def test_the_faint_rim_and_the_dirty_white_matter_come_too():
+    made = graft(place(faint_donor(), scan()), DEFAULTS)
+    assert np.array_equal(made.mask.data, CUBE)
+    profile = made.images["T1w"].data[23:35, 21, 21]
+    # In so small a scan, the bias field takes up some of the dirty white matter.
+    assert profile[:4] == pytest.approx([70, 85, 93, 93], abs=4)
+    assert (profile[-2:] == 100).all()
+
+
+def test_the_surround_spares_the_hosts_grey_matter_and_brings_none_of_the_donors():
+    nucleus = np.s_[26:36, 10:30, 10:30]
+    host = scan(grey=[nucleus], levels=(0.2, 0.97))
+    made = graft(place(faint_donor(), host), DEFAULTS)
+    assert not made.weights.data[27:35, 11:29, 11:29].any()
+    made = graft(place(scan(CUBE, grey=[nucleus]), scan()), DEFAULTS)
+    assert made.images["T1w"].data[27:36, 10:30, 10:30].min() > 97
+
+
+@pytest.mark.parametrize("settings", [DEFAULTS, PUBLISHED])
+def test_the_users_mask_is_neither_trimmed_nor_clipped(settings):
+    donor, host = faint_donor(), scan(csf=np.s_[23:26, 10:30, 10:30])
+    unseen = region(np.s_[30:33, 30:33, 10:13])
+    donor = replace(donor, lesions=Mask(donor.lesions.data | unseen, GRID))
+    made = graft(place(donor, host, settings=settings), settings)
+    assert np.array_equal(made.drawn.data, donor.lesions.data)
+    volumes = made.table[["donor_drawn_mm3", "drawn_volume_mm3", "placed_volume_mm3"]]
+    assert volumes.to_numpy().tolist() == [[216, 216, 48], [27, 27, 0]]
+
+
+def test_a_lesion_has_the_hosts_noise_and_not_the_donors():
+    ours, theirs = np.random.default_rng(0).normal(1, 0.02, (2, *GRID.shape))
+    made = graft(place(scan(BLOCK, white=100 * theirs), scan(white=800 * ours)), DEFAULTS)
+    core = np.s_[19:27, 19:27, 19:27]
+    lesion = made.images["T1w"].data[core].ravel()
+    assert np.corrcoef(lesion, ours[core].ravel())[0, 1] > 0.9
+    assert lesion.std() == pytest.approx(16, rel=0.15)
+
+
+def test_a_thick_slice_averages_the_lesion_with_what_else_it_covers():
+    thick = Grid(GRID.shape, np.diag([1.0, 1, 3, 1]))
+    # The host's slices cover z = 17 to 19, 20 to 22, and 23 to 25.
+    donor = scan(region(np.s_[16:28, 16:28, 19:25]))
+    made = graft(place(donor, scan(grid=thick)), DEFAULTS)
+    assert made.images["T1w"].data[22, 22, 6:9] == pytest.approx([90, 70, 80], abs=4.5)
+    assert made.mask.volume_mm3 == 864
+
+
+def test_a_black_hole_is_no_darker_than_the_hosts_csf():
     donor = scan(region(np.s_[18:26, 18:26, 18:26]))
     t1w = donor.images["T1w"]
     donor = replace(donor, images={"T1w": t1w.with_data(np.where(CUBE, 2, t1w.data))})
     made = graft(place(donor), DEFAULTS)
-    assert made.images["T1w"].data[CUBE] == pytest.approx(160, abs=1)
-    before, after = made.table.loc[0, ["donor_contrast", "placed_contrast"]]
-    assert after == pytest.approx(before, abs=0.005)
+    hole = made.images["T1w"].data[CUBE]
+    assert [hole.min(), np.median(hole)] == pytest.approx([160, 160], abs=1)
 
 
 @pytest.mark.parametrize(("n_voxels", "status"), [(26, "dropped"), (27, "dropped"), (28, "placed")])
@@ -131,7 +195,7 @@ def test_the_host_changes_only_under_the_weights_and_never_in_csf(settings):
 
 @pytest.mark.parametrize("blending", ["together", "sequential"])
 def test_colliding_lesions_give_their_union(blending):
-    settings = Settings(blending=blending)
+    settings = Settings(matching="histogram", blending=blending)
     first, second = region(np.s_[18:22, 20:24, 20:24]), region(np.s_[26:30, 20:24, 20:24])
     # Both centres land within two voxels of each other.
     squeeze = alignment(np.clip(3 * (X - 19.5), 0, 6))
@@ -143,6 +207,14 @@ def test_colliding_lesions_give_their_union(blending):
     )
     expected = both if blending == "together" else 1 - (1 - a) * (1 - b)
     assert made.weights.data == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("blending", ["together", "sequential"])
+def test_a_surround_neither_erases_nor_darkens_the_next_lesion(blending):
+    settings, neighbour = Settings(blending=blending), np.roll(CUBE, 6, axis=0)
+    made = graft(place(scan(CUBE | neighbour), scan(), settings=settings), settings)
+    for lesion in CUBE, neighbour:
+        assert made.images["T1w"].data[lesion].mean() == pytest.approx(70, abs=1)
 
 
 def test_the_published_blend_mixes_the_matched_donor_through_the_blurred_mask():
@@ -163,7 +235,7 @@ def test_histogram_matching_undoes_a_change_of_scale_and_ignores_the_skull():
 
 
 def test_a_small_lesion_keeps_its_contrast_under_a_bias_field_and_a_half_voxel_shift():
-    host = scan(white=800 * (0.7 + 0.015 * X))
+    host = scan(white=800 * (1.3 - 0.015 * Y))
     made = graft(place(scan(cube_of(36), white=100 + Y), host, alignment(0.4)), DEFAULTS)
     ratio = made.images["T1w"].data[made.mask.data] / host.images["T1w"].data[made.mask.data]
     assert ratio.mean() == pytest.approx(LESION_T1W, abs=0.01)

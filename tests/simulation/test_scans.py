@@ -81,7 +81,7 @@ def test_a_saved_dictionary_grafts_as_a_new_one_and_its_sham_is_no_lesion(donor,
     assert np.array_equal(made.images["T1w"].data, again.images["T1w"].data)
     assert made.mask.volume_mm3 > 0.7 * built.table["volume_mm3"].sum() > 3000
 
-    control = sham(host, healthy(2, workspace), made.mask, SETTINGS, workspace)
+    control = sham(host, healthy(2, workspace), made.mask, made.drawn, SETTINGS, workspace)
     before, lesioned, shammed = (
         s.images["T1w"].data[made.mask.data] for s in (host, made, control)
     )
