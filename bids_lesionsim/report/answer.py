@@ -213,7 +213,7 @@ class _Findings:
             for name, row in self._ranking.items()
             if (method := parse_method(name)).segmenter == plain.segmenter
             and method.remedy
-            and not method.flaw
+            and not (method.flaw or method.exact)
             and name != tool
             and self.measured(name)
         ]

@@ -1,4 +1,4 @@
-"""Names of methods: a segmenter, then perhaps a remedy, then perhaps a flaw in its lesion mask."""
+"""Names of methods: a segmenter, then perhaps a remedy, then which lesion mask that is given."""
 
 import re
 from dataclasses import dataclass
@@ -14,20 +14,24 @@ Flaw = Literal["erode", "dilate", "miss"]
 
 _NAME = re.compile(
     r"(?P<segmenter>[A-Za-z0-9]+)"
-    r"(\+(?P<remedy>mask|fill|wmfill)"
+    r"(\+(?P<remedy>mask|fill|wmfill)(?P<exact>\+exact)?"
     r"(\+(?P<flaw>(erode|dilate)(?=[1-9]$)|miss)(?P<amount>[1-9][0-9]?))?)?"
 )
 
 
 @dataclass(frozen=True)
 class Method:
-    """`amount` is in mm for `erode` and `dilate`, and in per cent of the lesions for `miss`."""
+    """`amount` is in mm for `erode` and `dilate`, and in per cent of the lesions for `miss`.
+
+    A remedy is given the mask that a user would have or, if `exact`, the placed lesions.
+    """
 
     name: str
     segmenter: str
     remedy: Remedy | None = None
     flaw: Flaw | None = None
     amount: int = 0
+    exact: bool = False
 
     @property
     def fills(self) -> bool:
@@ -45,8 +49,9 @@ def parse_method(name: str) -> Method:
     if parts is None:
         raise UsageError(
             f"{name!r} is not a method. Name a segmenter; add +mask, +fill or +wmfill for a "
-            "remedy; and after that +erode1, +dilate1 (1 to 9 mm) or +miss30 (1 to 99%) for an "
-            "imperfect lesion mask, as in fusion+fill+erode1."
+            "remedy; then +exact to give it the placed lesions for a mask; and last +erode1, "
+            "+dilate1 (1 to 9 mm) or +miss30 (1 to 99%) for an imperfect lesion mask, as in "
+            "fusion+fill+erode1."
         )
     return Method(
         name,
@@ -54,6 +59,7 @@ def parse_method(name: str) -> Method:
         cast(Remedy | None, parts["remedy"]),
         cast(Flaw | None, parts["flaw"]),
         int(parts["amount"] or 0),
+        bool(parts["exact"]),
     )
 
 

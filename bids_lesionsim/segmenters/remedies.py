@@ -7,8 +7,6 @@ import numpy as np
 from bids_lesionsim.anatomy.brain import ALGORITHM as BRAIN_ALGORITHM
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.tissue import ALGORITHM as TISSUE_ALGORITHM
-from bids_lesionsim.anatomy.tissue import WM, classify_tissue
-from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import connected_parts, within
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Atlas
@@ -17,10 +15,11 @@ from bids_lesionsim.segmenters.fusion.cache import versions as fusion_versions
 from bids_lesionsim.segmenters.fusion.expected_tissue import expected_tissue
 from bids_lesionsim.segmenters.inpainting import inpainted
 from bids_lesionsim.segmenters.methods import Method
+from bids_lesionsim.segmenters.white_matter_filling import white_matter_filled
 from bids_lesionsim.workflow.workspace import Workspace
 
 # Of the masks and `wmfill`.
-ALGORITHM = 1
+ALGORITHM = 2
 
 
 def versions(remedy: str) -> dict[str, str]:
@@ -32,7 +31,7 @@ def versions(remedy: str) -> dict[str, str]:
 
 
 def given_mask(method: Method, lesions: Mask, seed: int) -> Mask:
-    """The true lesions, with the method's flaw if it has one."""
+    """The mask, with the method's flaw if it has one."""
     if method.flaw is None or not lesions.data.any():
         return lesions
     # A step finer than the voxels would change nothing.
@@ -55,12 +54,11 @@ def fill(
     if not lesions.data.any():
         return t1w
     brain = find_brain(t1w, lesions)
-    filled = t1w.data.copy()
     if remedy == "wmfill":
-        filled[lesions.data] = _white_matter(t1w, brain, lesions)
-    else:
-        expected = expected_tissue(RegistrationInput(t1w, brain, lesions), atlases, workspace)
-        filled[lesions.data] = inpainted(expected, t1w, brain, lesions)
+        return white_matter_filled(t1w, brain, lesions)
+    expected = expected_tissue(RegistrationInput(t1w, brain, lesions), atlases, workspace)
+    filled = t1w.data.copy()
+    filled[lesions.data] = inpainted(expected, t1w, brain, lesions)
     return t1w.with_data(filled)
 
 
@@ -68,10 +66,3 @@ def fill_error_pct(filled: Image, healthy: Image, lesions: Mask) -> float:
     """The mean absolute error within the lesions, against the healthy tissue's mean there."""
     truth = healthy.data[lesions.data].astype(np.float64)
     return float(100 * np.abs(filled.data[lesions.data] - truth).mean() / truth.mean())
-
-
-def _white_matter(t1w: Image, brain: Mask, lesions: Mask) -> Array:
-    """Draws around the mean of normal white matter, with half of its spread."""
-    normal = t1w.data[(classify_tissue(t1w, brain, lesions).data == WM) & ~lesions.data]
-    count = np.count_nonzero(lesions.data)
-    return np.random.default_rng(0).normal(normal.mean(), normal.std() / 2, count)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.scan_quality import ScanQuality
@@ -105,16 +106,18 @@ class _HostJob:
         atlases = self.atlas_provenance if method.remedy == "fill" else {}
         return {f"remedy {method.remedy}": versions, **atlases}
 
-    def _masks(self, case: str, method: Method) -> tuple[Mask, Mask]:
-        """The true lesions, and the mask that the remedy is given."""
-        lesions = read_mask(self.stage.out.lesion_mask(self.host, case))
+    def _mask_file(self, case: str, method: Method) -> Path:
+        out = self.stage.out
+        return (out.lesion_mask if method.exact else out.drawn_mask)(self.host, case)
+
+    def _given_mask(self, case: str, method: Method) -> Mask:
         seed = store.derive_seed(self.stage.seed, self.host, case)
-        return lesions, remedies.given_mask(method, lesions, seed)
+        return remedies.given_mask(method, read_mask(self._mask_file(case, method)), seed)
 
     def _fill(self, case: str, method: Method, workspace: Workspace) -> Outcome:
         out, remedy = self.stage.out, str(method.remedy)
         source = out.image(self.host, case)
-        t1w, (lesions, given) = read_image(source), self._masks(case, method)
+        t1w, given = read_image(source), self._given_mask(case, method)
         # The classic fill is the baseline that every fill is scored against.
         fills = {
             name: apply_fill(name, t1w, given, self.atlases, workspace, self.quality)
@@ -124,13 +127,14 @@ class _HostJob:
             return Outcome(fills[remedy].status, fills[remedy].failure)
         description = {
             "SkullStripped": store.read_json(sidecar(source))["SkullStripped"],
-            "Sources": [own_uri(out, source), own_uri(out, out.lesion_mask(self.host, case))],
+            "Sources": [own_uri(out, source), own_uri(out, self._mask_file(case, method))],
             "Remedy": method.variant,
             "Versions": remedies.versions(remedy),
         }
         path = out.filled_image(self.host, case, method.variant)
         write_described(path, fills[remedy].require(), description)
         healthy = read_image(out.image(self.host, HEALTHY.label))
+        lesions = read_mask(out.lesion_mask(self.host, case))
         suffix = method.variant.removeprefix(remedy)
         return Outcome(
             facts={
@@ -154,7 +158,7 @@ class _HostJob:
             read_image(source),
             self.atlases,
             workspace,
-            lesions=self._masks(case, method)[1] if method.remedy == "mask" else None,
+            lesions=self._given_mask(case, method) if method.remedy == "mask" else None,
             quality=self.quality,
             structures=self.stage.cohort.structures,
         )

@@ -11,7 +11,8 @@ import bids_lesionsim
 from bids_lesionsim.anatomy.structures import volumes_mm3
 from bids_lesionsim.cli import tools
 from bids_lesionsim.derivatives.imported import exported_label
-from bids_lesionsim.imaging.io import read_labels
+from bids_lesionsim.derivatives.layout import OutputFolder
+from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
 from tests.standins.install import install_standins
 from tests.studies import contents, copy_of, group, participant, table, write_times
 from tests.support import SHARED, needs_program, needs_real_scans
@@ -48,6 +49,8 @@ def test_the_cases_are_those_of_the_design(finished):
         ("shamp2", "sham"),
     ]
     assert cases.load_ml["sub-h2", "msp2x5ml"] == pytest.approx(5, rel=0.1)
+    assert cases.drawn_ml["sub-h2", "msp2"] > cases.load_ml["sub-h2", "msp2"]
+    assert cases.drawn_ml["sub-h2", "shamp2"] == cases.drawn_ml["sub-h2", "msp2"]
     assert all((finished / path).is_file() for path in [*cases.t1w, *cases["mask"].dropna()])
     assert list(table(finished, "tables/skipped").case) == ["msp2x500ml"] * 2
 
@@ -123,6 +126,16 @@ def test_new_settings_are_refused_and_then_keep_the_healthy_work(small_data, out
     assert set(zip(metrics.host, metrics.case, metrics.method, strict=True)) == {
         ("sub-h1", "msp2", "fusion")
     }
+
+
+def test_a_remedy_gets_the_users_mask_unless_it_asks_for_the_exact_one(small_data, out):
+    methods = ("--methods", "fusion+wmfill", "fusion+wmfill+exact")
+    assert participant(small_data, out, *ONE_CASE, *methods) == 0
+    folder, case = OutputFolder(out), ("sub-h1", "msp2")
+    lesioned = read_image(folder.image(*case)).data
+    for variant, mask in ("wmfill", folder.drawn_mask), ("wmfill+exact", folder.lesion_mask):
+        filled = read_image(folder.filled_image(*case, variant)).data
+        assert np.array_equal(filled != lesioned, read_mask(mask(*case)).data)
 
 
 def test_a_changed_input_is_named(small_data, out, tmp_path, capsys):
