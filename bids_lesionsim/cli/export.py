@@ -1,10 +1,13 @@
 """Export a study's cases as a raw BIDS dataset or an nnU-Net training set."""
 
 import argparse
+import sys
 from pathlib import Path
 
+from bids_lesionsim.cli.options import add_list
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.errors import MissingInputError
+from bids_lesionsim.inputs.filenames import CONTRASTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="structures",
         help="what nnU-Net is to learn (default: structures, from the hosts' manual labels)",
     )
+    parser.add_argument(
+        "--mask",
+        choices=("placed", "drawn"),
+        default="placed",
+        help="the lesions as they show on T1w, or as they were drawn (default: placed)",
+    )
+    add_list(
+        parser,
+        "--contrasts",
+        choices=("T1w", *CONTRASTS),
+        help="nnU-Net's channels, after T1w (default: every contrast that was grafted)",
+    )
+    parser.epilog = (
+        "Lesions of 27 mm³ or less are not grafted. For training data that has them, make the "
+        "study with --min-lesion-mm3, such as --min-lesion-mm3 3 --methods none --controls none."
+    )
 
 
 def work_dir(args: argparse.Namespace) -> Path:
@@ -26,7 +45,7 @@ def work_dir(args: argparse.Namespace) -> Path:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_lesionsim.derivatives.export import export_bids, export_nnunet
+    from bids_lesionsim.derivatives.export import describe_omitted, export_bids, export_nnunet
     from bids_lesionsim.study.gather import read_results
 
     # Segmentations may be missing, since an export is a way to get them; cases may not.
@@ -36,10 +55,21 @@ def run(args: argparse.Namespace) -> int:
             f"Some cases of {args.out} are not made. Run the participant level."
         )
     out, cases = OutputFolder(args.out), results.cases
+    count = len(cases)
     if args.format == "bids":
-        export_bids(out, cases, args.destination)
-        count = len(cases)
+        export_bids(out, cases, args.destination, args.mask)
     else:
-        count = export_nnunet(out, cases, args.destination, args.target)
+        omitted = export_nnunet(
+            out,
+            cases,
+            args.destination,
+            args.target,
+            args.mask,
+            args.contrasts or (),
+            results.structures,
+        )
+        count -= omitted.total()
+        for line in describe_omitted(omitted):
+            print(line, file=sys.stderr)
     print(f"Exported {count} of {len(cases)} cases to {args.destination}")
     return 0

@@ -7,6 +7,7 @@ from typing import Any
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
+from bids_lesionsim.derivatives.licences import NOT_STATED, source_entries
 from bids_lesionsim.errors import OutputError
 from bids_lesionsim.imaging.io import write_volume
 from bids_lesionsim.imaging.volume import Volume
@@ -80,7 +81,7 @@ def describe(
             **stored,
             "GeneratedBy": generators,
             "DatasetLinks": links,
-            "SourceDatasets": [{"URL": url} for url in links.values()],
+            "SourceDatasets": source_entries(links, stored.get("SourceDatasets", ())),
         },
     )
     if not (root / "README").exists():
@@ -93,6 +94,24 @@ def releases_of(root: Path) -> list[str]:
     """The releases that have worked on an output folder."""
     generators = Folder(root).description.get("GeneratedBy", [])
     return [entry["Version"] for entry in generators if entry.get("Name") == _GENERATOR]
+
+
+def source_licences(root: Path, names: Iterable[str]) -> dict[str, str]:
+    """The licence of each of an output folder's source datasets that is named."""
+    stored = Folder(root).description
+    links = stored.get("DatasetLinks", {})
+    entries = source_entries(links, stored.get("SourceDatasets", ()))
+    return {
+        name: "; ".join(
+            dict.fromkeys(
+                str(entry["License"])
+                for link, entry in zip(links, entries, strict=True)
+                if link.endswith(f"-{_name_digest(name)}") and "License" in entry
+            )
+        )
+        or NOT_STATED
+        for name in names
+    }
 
 
 def _add_ignored(path: Path) -> None:
@@ -124,7 +143,11 @@ def write_described(path: Path, volume: Volume, description: Mapping[str, Any]) 
 def link_name(dataset: Dataset) -> str:
     """Unique, since unrelated datasets are often in folders of the same name."""
     plain = "".join(letter for letter in dataset.root.name if letter.isascii() and letter.isalnum())
-    return f"{plain}-{store.fingerprint(dataset.name)[:4]}"
+    return f"{plain}-{_name_digest(dataset.name)}"
+
+
+def _name_digest(name: str) -> str:
+    return store.fingerprint(name)[:4]
 
 
 def source_uri(dataset: Dataset, path: Path) -> str:

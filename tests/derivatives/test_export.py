@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 from bids_lesionsim.anatomy.schemes import SCHEMES, read_structures
-from bids_lesionsim.derivatives.authoring import write_label_table
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
+from bids_lesionsim.derivatives.authoring import write_description, write_label_table
+from bids_lesionsim.derivatives.description import describe
 from bids_lesionsim.derivatives.export import export_bids, export_nnunet, split_cases
 from bids_lesionsim.derivatives.imported import exported_label, read_imported
 from bids_lesionsim.derivatives.layout import OutputFolder
@@ -15,6 +17,7 @@ from bids_lesionsim.errors import InputError, MissingInputError, OutputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_labels, write_volume
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.scans import Dataset
 from bids_lesionsim.tsv import read_table
 from tests.validator import validation_errors
 
@@ -40,9 +43,75 @@ def study(tmp_path):
         write_volume(out.manual_labels(host), labels_of(49))
         if donor:
             write_volume(out.lesion_mask(host, case), Mask(np.ones(GRID.shape), GRID))
-        rows.append((host, case, kind, person, donor, donor, None, 0.2 if donor else 0))
-    columns = ["host", "case", "kind", "person", "donor", "donor_person", "dose_ml", "load_ml"]
-    return out, pd.DataFrame(rows, columns=columns)
+            write_volume(out.drawn_mask(host, case), Mask(np.tri(6)[..., None] * np.ones(6), GRID))
+        load_ml = 0.2 if donor else 0
+        rows.append((host, case, kind, person, donor, donor, None, load_ml, 1.5 * load_ml))
+    columns = "host case kind person donor donor_person dose_ml load_ml drawn_ml"
+    cases = pd.DataFrame(rows, columns=columns.split())
+    return out, cases.assign(dataset="Healthy", donor_dataset="Patients")
+
+
+@pytest.fixture
+def sources(study, tmp_path):
+    """The hosts', the donors' and the atlases' datasets, as the study has recorded them."""
+    datasets = []
+    for name, licence in [("Healthy", "CC-BY-NC-3.0"), ("Patients", "CC0"), ("Atlases", "Other")]:
+        write_description(tmp_path / "in puts" / name, name, "raw", License=licence)
+        datasets.append(Dataset(name, tmp_path / "in puts" / name))
+    masks = datasets[1].root / "derivatives" / "manual"
+    write_description(masks, "Masks", "derivative", License="CC-BY-4.0")
+    write_volume(masks / "sub-p/anat/sub-p_label-L_mask.nii.gz", labels_of(1))
+    describe(study[0].root, "Study", datasets, PAPER_STRUCTURES, works=True)
+    return tmp_path / "in puts"
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_both_exports_name_their_sources_licences(study, sources, tmp_path, recorded):
+    if recorded:
+        shutil.rmtree(sources)
+    else:
+        # As release 0.2.0 wrote it.
+        path = study[0].root / "dataset_description.json"
+        stored = json.loads(path.read_text())
+        stored["SourceDatasets"] = [{"URL": entry["URL"]} for entry in stored["SourceDatasets"]]
+        path.write_text(json.dumps(stored))
+    export_bids(*study, tmp_path / "raw")
+    export_nnunet(*study, tmp_path / "nn")
+    for file in "raw/README", "raw/dataset_description.json", "nn/README", "nn/dataset.json":
+        text = (tmp_path / file).read_text()
+        assert "Healthy: CC-BY-NC-3.0" in text
+        assert "Patients: CC0; derivatives/manual: CC-BY-4.0" in text
+        assert "Atlases" not in text
+        assert str(tmp_path) not in text
+
+
+def test_nnunet_has_a_channel_for_each_grafted_contrast(study, tmp_path):
+    out, cases = study
+    for host, case in itertools.product(["sub-a_ses-1_run-1", "sub-b"], CASES):
+        write_volume(out.image(host, case, "FLAIR"), Image(np.ones(GRID.shape), GRID))
+    write_volume(out.image("sub-b", "healthy", "T2w"), Image(np.ones(GRID.shape), GRID))
+    omitted = export_nnunet(out, cases, tmp_path / "nn")
+    assert [count for reason, count in omitted.items() if "no FLAIR" in reason] == [3]
+    description = json.loads((tmp_path / "nn" / "dataset.json").read_text())
+    assert description["channel_names"] == {"0": "T1w", "1": "FLAIR"}
+    table = read_table(tmp_path / "nn" / "cases.tsv")
+    assert description["numTraining"] == len(table) == 6
+    for name, host, case in table[["identifier", "host", "case"]].to_numpy():
+        channel = tmp_path / "nn" / "imagesTr" / f"{name}_0001.nii.gz"
+        assert channel.read_bytes() == out.image(host, case, "FLAIR").read_bytes()
+
+    export_nnunet(out, cases, tmp_path / "t1w", contrasts=["T1w"])
+    assert len(list(tmp_path.glob("t1w/imagesTr/*"))) == 9
+    with pytest.raises(InputError, match="no T2w; --contrasts T1w"):
+        export_nnunet(out, cases, tmp_path / "t2w", contrasts=["T2w"])
+
+
+def test_the_drawn_masks_are_exported_on_request_where_there_are_any(study, tmp_path):
+    out, cases = study
+    export_nnunet(out, cases, tmp_path / "nn", "lesions", "drawn")
+    assert {read_labels(p).data.sum() for p in tmp_path.glob("nn/labelsTr/*")} == {0, 126}
+    with pytest.raises(InputError, match="no drawn masks"):
+        export_bids(out, cases.assign(drawn_ml=np.nan), tmp_path / "raw", "drawn")
 
 
 def test_each_case_is_a_subject_of_a_valid_dataset(study, tmp_path):
@@ -69,7 +138,7 @@ def test_a_folder_in_use_is_left_alone(study, tmp_path, export):
 
 
 def test_nnunet_gets_consecutive_labels_and_no_controls(study, tmp_path):
-    assert export_nnunet(*study, tmp_path / "nn") == 9
+    assert export_nnunet(*study, tmp_path / "nn") == {"controls are no training data": 3}
     description = json.loads((tmp_path / "nn" / "dataset.json").read_text())
     assert list(description["labels"].values()) == list(range(16))
     for name in read_table(tmp_path / "nn" / "cases.tsv").identifier:
