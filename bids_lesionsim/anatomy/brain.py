@@ -42,10 +42,16 @@ def find_brain(t1w: Image, lesions: Mask | None = None) -> Mask:
     if not foreground.data.any():
         raise InputError("The scan is blank: all its voxels have one value.")
     if not is_stripped(t1w):
-        return Mask(_extracted(_Content(_flat_within(t1w, lesions))), t1w.grid)
+        brain, _ = _extracted(_Content(_flat_within(t1w, lesions)))
+        return Mask(brain, t1w.grid)
     box = t1w.grid.box_around(foreground.data)
     cropped = foreground.crop(box)
     return cropped.with_data(fill_holes(cropped.data)).uncrop(box, t1w.grid)
+
+
+def head_pose(t1w: Image, lesions: Mask | None = None) -> Array | None:
+    """`find_brain`'s map from the head model's world to the scan's. A stripped scan has none."""
+    return None if is_stripped(t1w) else _extracted(_Content(_flat_within(t1w, lesions)))[1]
 
 
 def fill_holes(mask: Array) -> Array:
@@ -80,11 +86,12 @@ class _Content:
 
 # A scan's check, its remedy and its segmenter each ask for the same brain, one after another.
 @lru_cache(maxsize=4)
-def _extracted(head: _Content) -> Array:
+def _extracted(head: _Content) -> tuple[Array, Array]:
     # Its libraries take a while to load, and stripped scans do without them.
     from bids_lesionsim.anatomy.brain_extraction import extract_brain
 
-    return extract_brain(head.image).data
+    brain, pose = extract_brain(head.image)
+    return brain.data, pose
 
 
 def _is_bare(t1w: Image, foreground: Mask) -> bool:

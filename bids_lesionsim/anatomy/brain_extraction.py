@@ -7,7 +7,7 @@ from bids_lesionsim.anatomy.brain_model import head_model
 from bids_lesionsim.anatomy.brain_outline import fit_outline
 from bids_lesionsim.anatomy.brain_pose import find_pose
 from bids_lesionsim.errors import InputError
-from bids_lesionsim.imaging.grid import Grid
+from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
 
@@ -16,7 +16,8 @@ _WORKING_SPACING_MM = 2.0
 _LEAST_CORRELATION = 0.5
 
 
-def extract_brain(t1w: Image) -> Mask:
+def extract_brain(t1w: Image) -> tuple[Mask, Array]:
+    """The brain, and the matrix that maps the model's world to the head's."""
     head, model = _working_image(t1w), head_model()
     pose = find_pose(head, model)
     if pose.correlation < _LEAST_CORRELATION:
@@ -26,7 +27,7 @@ def extract_brain(t1w: Image) -> Mask:
         )
     distance = fit_outline(head, model, pose.matrix)
     depth = resample(distance.with_data(-distance.data), t1w.grid, np.linalg.inv(pose.matrix))
-    return Mask(depth.data > 0, t1w.grid)
+    return Mask(depth.data > 0, t1w.grid), pose.matrix
 
 
 def _working_image(t1w: Image) -> Image:

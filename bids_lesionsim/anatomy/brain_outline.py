@@ -18,11 +18,11 @@ _MARGIN_MM = 0.5  # A little CSF does no harm, and lost cortex does.
 def fit_outline(head: Image, model: HeadModel, matrix: Array) -> Image:
     """The distance to the head's own outline, negative inside, on the model's grid."""
     distance = model.distance_mm
-    points_mm, normals = _outline_points(distance)
+    points_mm, normals = outline_points(distance)
     tree = KDTree(points_mm)
     shifts_mm = np.zeros(len(points_mm))
     for reach_mm, width_mm in _PASSES_MM:
-        share = _neighbour_weights(tree, width_mm)
+        share = neighbour_weights(tree, width_mm)
         along_mm = np.arange(-reach_mm - 4, reach_mm + 2, _STEP_MM)
         rays_mm = points_mm[:, None] + (shifts_mm[:, None] + along_mm)[..., None] * normals[:, None]
         profiles = sample_in_view(head, map_points(matrix, rays_mm))
@@ -40,7 +40,7 @@ def fit_outline(head: Image, model: HeadModel, matrix: Array) -> Image:
     return distance.with_data(distance.data - blur(distance.with_data(shift), 2.0).data)
 
 
-def _outline_points(distance_mm: Image) -> tuple[Array, Array]:
+def outline_points(distance_mm: Image) -> tuple[Array, Array]:
     """Points about 4 mm apart on the outline, and their outward normals."""
     grid = distance_mm.grid
     voxels = np.argwhere(np.abs(distance_mm.data) < grid.spacing_mm[0] / 2)
@@ -51,7 +51,7 @@ def _outline_points(distance_mm: Image) -> tuple[Array, Array]:
     return grid.to_world(voxels) - distance_mm.data[at][:, None] * normals, normals
 
 
-def _neighbour_weights(tree: KDTree, sigma_mm: float) -> sparse.csr_array:
+def neighbour_weights(tree: KDTree, sigma_mm: float) -> sparse.csr_array:
     """A matrix that takes a Gaussian mean over the outline."""
     pairs = tree.sparse_distance_matrix(tree, 2 * sigma_mm, output_type="ndarray")
     weights = np.exp(-0.5 * (pairs["v"] / sigma_mm) ** 2)

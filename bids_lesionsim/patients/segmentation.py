@@ -13,6 +13,7 @@ from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.findings import named_in
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Patient, Scan
+from bids_lesionsim.patients.global_volumes import VERSIONS, global_volumes
 from bids_lesionsim.patients.processing import LoadedScan, beside, require_mask, route_versions
 from bids_lesionsim.patients.running import PathLike, Request, patient_atlases, process
 from bids_lesionsim.patients.scan_result import COLUMNS, MEASURES, SUMS, ScanResult, volumes_row
@@ -129,7 +130,8 @@ class Segmenting:
         return method
 
     def versions(self, scan: Scan) -> Mapping[str, str]:
-        return {**self.segmenter_versions, **route_versions(self._method_for(scan).remedy)}
+        route = route_versions(self._method_for(scan).remedy)
+        return {**self.segmenter_versions, **route, **VERSIONS}
 
     def file_name(self, scan: Scan) -> str:
         return _file_name(scan, self._method_for(scan))
@@ -144,6 +146,7 @@ class Segmenting:
     def apply(self, scan: Scan, image: Path, workspace: Workspace) -> ScanResult:
         method = self._method_for(scan)
         loaded = LoadedScan.read(scan, with_mask=bool(method.remedy))
+        as_given = loaded
         if loaded.lesions:
             loaded = replace(loaded, lesions=remedies.given_mask(method, loaded.lesions, seed=0))
         labels = apply_method(
@@ -156,7 +159,7 @@ class Segmenting:
             quality=loaded.quality,
             structures=ALL_STRUCTURES,
         )
-        result = loaded.result(method.name, *_measured(labels), labels)
+        result = loaded.result(method.name, *_measured(as_given, labels), labels)
         loaded.write_sidecar(image, result, self.versions(scan))
         if not result.failed:
             write_volume(image, labels.require())
@@ -177,7 +180,9 @@ def _file_name(scan: Scan, method: Method) -> str:
     return f"{scan.name}_seg-{method.name}_dseg.nii.gz"
 
 
-def _measured(labels: Checked[Labels]) -> tuple[dict[str, float | None], list[str]]:
+def _measured(
+    loaded: LoadedScan, labels: Checked[Labels]
+) -> tuple[dict[str, float | None], list[str]]:
     """The volumes that can be trusted, and what there is to say beyond the findings."""
     volumes: dict[str, float | None] = dict.fromkeys(MEASURES)
     if labels.failure:
@@ -189,4 +194,6 @@ def _measured(labels: Checked[Labels]) -> tuple[dict[str, float | None], list[st
         if all(name in trusted for name in total.members):
             trusted[total.name] = sum(trusted[name] for name in total.members)
     absent = [each.name for each in PAPER_STRUCTURES if each.name not in {*trusted, *untrusted}]
-    return volumes | trusted, [f"The method did not label {', '.join(absent)}."] if absent else []
+    warnings = [f"The method did not label {', '.join(absent)}."] if absent else []
+    whole, reasons = global_volumes(loaded)
+    return volumes | trusted | whole, warnings + reasons

@@ -116,3 +116,5 @@ def test_a_good_fit_is_not_flagged(small_data, tmp_path):
         work_dir=tmp_path,
     )
     assert result.warnings == json.loads((tmp_path / "x.json").read_text())["Warnings"] == []
+    assert result.volumes_mm3["Brain"] > 10 * result.volumes_mm3["Deep-Grey"]
+    assert result.volumes_mm3["eTIV"] is None

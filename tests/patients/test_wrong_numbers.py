@@ -148,3 +148,6 @@ def test_the_real_visit_that_cuts_the_medulla_has_no_brainstem_volume(small_data
     assert result.volumes_mm3["Brain-Stem"] is None
     assert result.volumes_mm3["Deep-Grey"] > 30_000
     assert "Cut by the field of view" in result.warnings[0]
+    assert result.volumes_mm3["Brain"] is None
+    assert "cuts off the brain's base" in result.warnings[-1]
+    assert result.volumes_mm3["eTIV"] == pytest.approx(1.4e6, rel=0.02)

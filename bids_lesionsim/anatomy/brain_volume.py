@@ -1,0 +1,97 @@
+"""The volume of brain tissue: cerebrum, cerebellum and brainstem, with lesions and without CSF."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from bids_lesionsim.anatomy.brain_model import upright_grid
+from bids_lesionsim.anatomy.template_fit import coarse_template
+from bids_lesionsim.anatomy.tissue import GM, WM, classify_tissue
+from bids_lesionsim.errors import InputError
+from bids_lesionsim.imaging.bias_field import bias_field_of
+from bids_lesionsim.imaging.filters import gaussian, ramp, weighted_gaussian
+from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.resample import corners_mm, resample
+from bids_lesionsim.imaging.volume import Image, Mask
+
+ALGORITHM = 1
+
+_DENOISING_SIGMA_MM = 0.7
+# CSF is the darkest 0.1% of the brain's depths, about 0.5 ml. At its surface, bone is darker.
+_DEPTHS_SIGMA_MM, _CSF_PERCENTILE = 10.0, 0.1
+# Vessels with gadolinium, and fat, over white matter.
+_TOO_BRIGHT = (1.25, 1.5)
+_SLAB_MM = 3.0
+_WIDEST_CORD_MM2 = 800.0
+# A whole brain's outermost slab has 0.26 to 0.38 of the area of its third.
+_FLATTEST_DOME = 0.42
+_CEREBELLUM = (7, 8, 46, 47)
+# An affine fit leaves some of the template's cerebellum outside even a whole brain.
+_LEAST_SHARE_KEPT = 0.6
+_SPARSE = np.s_[::2, ::2, ::2]
+
+
+def brain_volume_mm3(t1w: Image, brain: Mask, lesions: Mask | None = None) -> float:
+    """The sum of each voxel's share of tissue. Raises InputError if part of the brain is cut off.
+
+    `t1w` has a true zero. `brain` may hold any amount of CSF.
+    """
+    box = brain.grid.box_around(brain.data)
+    tissue = _tissue_shares(t1w.crop(box), brain.crop(box), lesions and lesions.crop(box))
+    if side := _cut_side(tissue):
+        raise InputError(
+            f"Brain is n/a: the field of view, or blanking, cuts off the brain's {side}."
+        )
+    return float(tissue.data.sum(dtype=np.float64)) * tissue.grid.voxel_mm3
+
+
+def require_cerebellum(brain: Mask, to_template: Array) -> None:
+    """Refuse a brain stripped of its cerebellum. The matrix maps voxels to the template's world."""
+    _, labels = coarse_template()
+    kept = resample(brain, labels.grid, brain.grid.affine @ np.linalg.inv(to_template))
+    if kept.data[np.isin(labels.data, _CEREBELLUM)].mean() < _LEAST_SHARE_KEPT:
+        raise InputError("Brain is n/a: the scan lacks much of the cerebellum.")
+
+
+def _tissue_shares(t1w: Image, brain: Mask, lesions: Mask | None) -> Image:
+    """CSF borders on grey matter, so a voxel's brightness between the two tells their mixture."""
+    healthy = brain.data if lesions is None else brain.data & ~lesions.data
+    # Lesions are left out of every step, so that what they look like has no bearing.
+    t1w, spacing_mm = t1w.with_data(t1w.data * healthy), t1w.grid.spacing_mm
+    classes = classify_tissue(t1w, brain.with_data(healthy)).data
+    values = t1w.data / bias_field_of(t1w, brain.with_data(classes == WM)).data
+    values = weighted_gaussian(values, healthy, _DENOISING_SIGMA_MM / spacing_mm)
+
+    surrounded = gaussian(np.pad(brain.data[_SPARSE], 1), _DEPTHS_SIGMA_MM / (2 * spacing_mm))
+    depths = (surrounded[1:-1, 1:-1, 1:-1] > 0.9) & healthy[_SPARSE]
+    csf = float(np.percentile(values[_SPARSE][depths], _CSF_PERCENTILE))
+    grey = float(np.median(values[_SPARSE][classes[_SPARSE] == GM]))
+    shares = ramp(values, csf, grey) - ramp(values, *_TOO_BRIGHT)
+    return t1w.with_data(np.where(healthy, shares, brain.data))
+
+
+def _cut_side(tissue: Image) -> str:
+    """Where the brain ends in a flat face, at any angle, rather than in a dome or the cord."""
+    view_mm = corners_mm(tissue.grid)
+    # Whatever the scan's voxels are, each slab then holds the same number of slices.
+    grid = upright_grid(view_mm.min(axis=0), view_mm.max(axis=0), _SLAB_MM / 2)
+    rows = resample(tissue, grid).data > 0.5
+    points_mm = grid.to_world(np.argwhere(rows))
+    is_end = ~ndimage.minimum_filter1d(rows, 3, axis=2, mode="constant")[rows]
+    for plane in _largest_faces(points_mm[is_end]):
+        depths_mm = 1e-3 - plane[3] - points_mm @ plane[:3]
+        counts, _ = np.histogram(depths_mm[depths_mm < 3 * _SLAB_MM], 3, (0, 3 * _SLAB_MM))
+        outer_mm2, _, third_mm2 = counts * grid.voxel_mm3 / _SLAB_MM
+        if outer_mm2 > max(_WIDEST_CORD_MM2, _FLATTEST_DOME * third_mm2):
+            axis = int(np.abs(plane[:3]).argmax())
+            sides = ("left side", "right side"), ("back", "front"), ("base", "top")
+            return sides[axis][int(plane[axis] > 0)]
+    return ""
+
+
+def _largest_faces(points_mm: Array) -> Array:
+    """The planes of the convex hull's largest triangles: an outward normal and an offset each."""
+    hull = ConvexHull(points_mm)
+    a, b, c = points_mm[hull.simplices.T]
+    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+    return hull.equations[np.argsort(-areas)[:30]]
