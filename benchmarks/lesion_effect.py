@@ -1,11 +1,12 @@
-"""What noise, shams and lesions did to each method's volumes in a finished study."""
+"""What noise, shams, lesions and atrophy did to each method's volumes in a finished study."""
 
 import argparse
 from pathlib import Path
 
 import pandas as pd
 
-from bids_lesionsim.analysis.rows import scored_rows
+from bids_lesionsim.analysis.atrophy import recovered
+from bids_lesionsim.analysis.rows import Scores, scored_rows
 from bids_lesionsim.study.gather import read_results
 
 
@@ -21,10 +22,15 @@ def main() -> None:
     healthy = rows[rows.kind == "healthy"].groupby(["method", "host"]).dice.mean()
     print("Dice", healthy.groupby("method").agg(["count", "mean", "min"]).round(2), sep="\n")
 
-    changed = rows[rows.kind != "healthy"].assign(change=lambda r: r.delta_volume_pct.abs())
+    changed = rows[rows.kind.isin(["noise", "sham", "lesion"])]
+    changed = changed.assign(change=changed.delta_volume_pct.abs())
     heavy = changed[changed.donor.isin(args.heavy)].assign(kind=lambda r: r.kind + ", heavy")
     changes = pd.concat([changed, heavy]).groupby(["method", "kind"]).change
     print("Absolute volume change, %", changes.agg(["count", "mean", "max"]).round(3), sep="\n")
+    scores = Scores.of(results)
+    scores = scores.take(scores.cases[scores.cases.host.isin(rows.host)])
+    shares = recovered(scores).pivot(index="structure", columns="method", values="recovered_pct")
+    print("Atrophy recovered, %", shares.round(1), sep="\n")
     if len(results.fills):
         fills = results.fills.merge(rows[["host", "case", "kind", "donor"]].drop_duplicates())
         fills = fills[fills.kind == "lesion"]

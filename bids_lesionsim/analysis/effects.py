@@ -1,18 +1,21 @@
 """What lesions do to each method and structure, set against the controls."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 
-from bids_lesionsim.analysis import crossed
-from bids_lesionsim.analysis.rows import ALL, CASE, Scores
+from bids_lesionsim.analysis import crossed, estimates
+from bids_lesionsim.analysis.estimates import INTERVAL, TEST
+from bids_lesionsim.analysis.rows import CASE, Scores
 from bids_lesionsim.imaging.grid import Array
 
-INTERVAL = ["estimate", "low", "high", "df", "n_cases", "n_people", "n_donors", "note"]
-TEST = [*INTERVAL[:3], "low_adjusted", "high_adjusted", "p", "p_adjusted", *INTERVAL[3:]]
 PAIR = ["host", "donor"]
 FULL_WEIGHT_ML = 10.0
+# Fewer donors too often lack the rare heavy load, and the interval then misses.
+MIN_DONORS_OVER_LOADS = 20
+# A host has one noise case, whose size is skewed: a plain test would reject 8% of true nulls.
+_NOISE_SKEW = 0.5
+# Even with many donors, intervals of these measures miss too often or span orders of magnitude.
+_NEVER_COVERED = r"ratio|^excess|^dice|^delta_dice|^distance_slope"
 
 
 def effects(scores: Scores) -> pd.DataFrame:
@@ -31,62 +34,58 @@ def effects(scores: Scores) -> pd.DataFrame:
     change, noise_change, sham_change = beside_controls("delta_volume_pct")
     surface, noise_surface, sham_surface = beside_controls("surface_distance_mm")
     sham_bias = _matched(sham["delta_volume_pct"], sham.cases, cases, PAIR)
-    to_noise, to_sham = _ratio(change, noise_change, lesion), _ratio(change, sham_change, lesion)
-    distance = _columns(lesion["lesion_distance_mm"], lesion)
+    to_noise, to_sham = (
+        estimates.ratio(change, noise_change, lesion),
+        estimates.ratio(change, sham_change, lesion),
+    )
+    distance = estimates.columns(lesion["lesion_distance_mm"], lesion)
     tables = {
-        "volume_bias_pct": _mean(bias, lesion),
-        "bias_over_sham_pct": _mean(bias - sham_bias, lesion),
-        "abs_change_pct": _size(change, lesion),
-        "noise_abs_change_pct": _size(noise_change, lesion),
-        "sham_abs_change_pct": _size(sham_change, lesion),
-        "ratio_to_noise": to_noise,
+        "volume_bias_pct": estimates.mean(bias, lesion),
+        "bias_over_sham_pct": estimates.mean(bias - sham_bias, lesion),
+        "abs_change_pct": estimates.size(change, lesion),
+        "noise_abs_change_pct": estimates.size(noise_change, lesion),
+        "sham_abs_change_pct": estimates.size(sham_change, lesion),
+        "ratio_to_noise": crossed.with_skew_allowed(to_noise, _NOISE_SKEW),
         "ratio_to_sham": to_sham,
         "excess_over_noise_pct": _excess(change - noise_change, lesion, to_noise),
         "excess_over_sham_pct": _excess(change - sham_change, lesion, to_sham),
         "slope_pct_per_ml": _slope_per_ml(scores.of_kind("lesion")),
-        "distance_slope_pct_per_mm": crossed.slope(_columns(change, lesion), distance, cases),
-        "surface_distance_mm": _size(surface, lesion),
-        "surface_ratio_to_noise": _ratio(surface, noise_surface, lesion),
-        "surface_ratio_to_sham": _ratio(surface, sham_surface, lesion),
-        "delta_dice": _mean(lesion["delta_dice"], lesion),
-        "agreement_dice": _agreement(lesion["agreement_dice"], lesion),
+        "distance_slope_pct_per_mm": crossed.slope(
+            estimates.columns(change, lesion), distance, cases
+        ),
+        "surface_distance_mm": estimates.size(surface, lesion),
+        "surface_ratio_to_noise": crossed.with_skew_allowed(
+            estimates.ratio(surface, noise_surface, lesion), _NOISE_SKEW
+        ),
+        "surface_ratio_to_sham": estimates.ratio(surface, sham_surface, lesion),
+        "delta_dice": estimates.mean(lesion["delta_dice"], lesion),
+        "agreement_dice": estimates.size(100 - lesion["agreement_dice"], lesion),
     }
-    return _corrected(
-        _labelled(tables, pd.DataFrame({"method": scores.methods}), scores), ["method"], scores
-    )
+    table = _with_agreement(_stacked(tables, estimates.labels(scores)))
+    return estimates.corrected(table, ["method"], scores)
 
 
-def comparisons(scores: Scores) -> pd.DataFrame:
-    """`method` less, or over, `other`, on the lesion cases that both segmented."""
+def comparisons(scores: Scores, between: Array | None = None) -> pd.DataFrame:
+    """`method` less, or over, `other`, on the lesion cases that both segmented.
+
+    `between` is two rows of methods' numbers; by default, every pair.
+    """
     lesion = scores.whole_donor()
-    first, second = np.triu_indices(len(scores.methods), 1)
+    first, second = np.triu_indices(len(scores.methods), 1) if between is None else between
     change = np.abs(lesion["delta_volume_pct"])
     surface, dice = lesion["surface_distance_mm"], lesion["dice"]
-    ratio = _ratio(change[:, first], change[:, second], lesion)
+    ratio = estimates.ratio(change[:, first], change[:, second], lesion)
     tables = {
         "abs_change_pct": _excess(change[:, first] - change[:, second], lesion, ratio),
         "abs_change_ratio": ratio,
-        "surface_distance_ratio": _ratio(surface[:, first], surface[:, second], lesion),
-        "dice": _mean(dice[:, first] - dice[:, second], lesion),
+        "surface_distance_ratio": estimates.ratio(surface[:, first], surface[:, second], lesion),
+        "dice": estimates.mean(dice[:, first] - dice[:, second], lesion),
     }
-    pairs = pd.DataFrame(combinations(scores.methods, 2), columns=["method", "other"])
-    return _corrected(_labelled(tables, pairs, scores), ["method", "other"], scores)
-
-
-def doses(scores: Scores) -> pd.DataFrame:
-    """The points of the dose curves."""
-    methods, parts = pd.DataFrame({"method": scores.methods}), []
-    for dose_ml, cases in scores.cases.groupby("dose_ml"):
-        lesion = scores.take(cases)
-        bias = lesion["delta_volume_pct"]
-        tables = {
-            "volume_bias_pct": _mean(bias, lesion),
-            "abs_change_pct": _size(abs(bias), lesion),
-        }
-        table = _labelled(tables, methods, scores)
-        parts.append(table.assign(dose_ml=dose_ml, load_ml=cases["load_ml"].mean()))
-    columns = ["method", "structure", "dose_ml", "load_ml", "measure", *INTERVAL]
-    return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
+    names = pd.Index(scores.methods, dtype=object)
+    pairs = pd.DataFrame({"method": names[first], "other": names[second]})
+    return estimates.corrected(
+        _stacked(tables, estimates.labels(scores, pairs)), ["method", "other"], scores
+    )
 
 
 def fills(scores: Scores, errors: pd.DataFrame) -> pd.DataFrame:
@@ -94,14 +93,15 @@ def fills(scores: Scores, errors: pd.DataFrame) -> pd.DataFrame:
     cases = scores.whole_donor().cases
     wide = errors.pivot(index=CASE, columns="remedy", values="error_pct").astype(float)
     wide = wide.reindex(pd.MultiIndex.from_frame(cases[CASE]))
-    sizes = crossed.size_ratio(wide.to_numpy(), np.ones(wide.shape), cases)
+    sizes = crossed.size(wide.to_numpy(), cases)
     tables = {"error_pct": sizes.assign(remedy=wide.columns)}
     if "wmfill" in wide:
         others = wide.drop(columns="wmfill")
         baseline = np.broadcast_to(wide[["wmfill"]], others.shape)
         ratios = crossed.size_ratio(others.to_numpy(), baseline, cases)
         tables["error_ratio_to_wmfill"] = ratios.assign(remedy=others.columns)
-    return pd.concat(tables, names=["measure"]).reset_index()[["remedy", "measure", *INTERVAL]]
+    table = _trusted(pd.concat(tables, names=["measure"]).reset_index())
+    return table[["remedy", "measure", *INTERVAL]]
 
 
 def larger(table: pd.DataFrame, ratio: str, difference: str) -> pd.Series:
@@ -122,20 +122,17 @@ def above_control(table: pd.DataFrame, control: str) -> pd.Series:
     return larger(table, f"ratio_to_{control}", f"excess_over_{control}_pct")
 
 
-def _columns(values: Array, scores: Scores) -> Array:
-    """From (case, method, structure) to a column for each method's structures and their mean."""
-    values = scores.with_all(values)
-    return values.reshape(len(values), values.shape[1] * values.shape[2])
+def _stacked(measures: dict[str, pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
+    return _trusted(estimates.stacked(measures, labels))
 
 
-def _mean(values: Array, lesion: Scores) -> pd.DataFrame:
-    return crossed.mean(_columns(values, lesion), lesion.cases)
-
-
-def _ratio(above: Array, below: Array, lesion: Scores) -> pd.DataFrame:
-    # Where either is unknown both are, so that `ALL` averages the same structures in each.
-    above, below = _columns(above + 0 * below, lesion), _columns(below + 0 * above, lesion)
-    return crossed.size_ratio(above, below, lesion.cases)
+def _trusted(table: pd.DataFrame) -> pd.DataFrame:
+    """Of the intervals of means over whole loads, only those that are known to cover."""
+    table = crossed.with_interval(table, crossed.SKEW_OVER_LOADS)
+    why = f"too few donors, as a mean over unequal loads needs {MIN_DONORS_OVER_LOADS}"
+    table = crossed.without_interval(table, table["n_donors"] < MIN_DONORS_OVER_LOADS, why)
+    never = table["measure"].str.contains(_NEVER_COVERED)
+    return crossed.without_interval(table, never, "none covers reliably for this measure")
 
 
 def _excess(differences: Array, lesion: Scores, ratio: pd.DataFrame) -> pd.DataFrame:
@@ -143,19 +140,16 @@ def _excess(differences: Array, lesion: Scores, ratio: pd.DataFrame) -> pd.DataF
 
     The ratio's test asks the same question, and holds its level better when sizes are skewed.
     """
-    table = _mean(differences, lesion)
+    table = estimates.mean(differences, lesion)
     return table.assign(p=table["p"].where(ratio["p"].isna()))
 
 
-def _size(values: Array, lesion: Scores) -> pd.DataFrame:
-    """The mean of what cannot be negative, and so is never tested against zero."""
-    return _ratio(values, np.ones_like(values), lesion).assign(p=np.nan)
-
-
-def _agreement(dice: Array, lesion: Scores) -> pd.DataFrame:
-    lost = _size(100 - dice, lesion)
-    low = (100 - lost["high"]).clip(lower=0)
-    return lost.assign(estimate=100 - lost["estimate"], low=low, high=100 - lost["low"])
+def _with_agreement(table: pd.DataFrame) -> pd.DataFrame:
+    """From the Dice that is lost, whose mean is a size, to the Dice that is left."""
+    lost = table[table["measure"] == "agreement_dice"]
+    left = {"estimate": lost["estimate"], "low": lost["high"].clip(upper=100), "high": lost["low"]}
+    table.loc[lost.index, list(left)] = 100 - pd.DataFrame(left)
+    return table
 
 
 def _matched(values: Array, source: pd.DataFrame, cases: pd.DataFrame, on: list[str]) -> Array:
@@ -172,7 +166,7 @@ def _slope_per_ml(lesion: Scores) -> pd.DataFrame:
     Each line weighs as much as its largest load, as a light donor's slope is mostly noise; but
     only up to `FULL_WEIGHT_ML`, or one heavy donor would be the whole sample.
     """
-    change = pd.DataFrame(_columns(lesion["delta_volume_pct"], lesion))
+    change = pd.DataFrame(estimates.columns(lesion["delta_volume_pct"], lesion))
     load_ml = (0 * change).add(lesion.cases["load_ml"], axis=0)
     pair = lesion.cases.groupby(PAIR, sort=False).ngroup()
     x, y, xx, xy = (
@@ -184,31 +178,3 @@ def _slope_per_ml(lesion: Scores) -> pd.DataFrame:
     pairs = lesion.cases.drop_duplicates(PAIR)
     table = crossed.ratio((weights * slopes).to_numpy(), weights.to_numpy(), pairs)
     return table.assign(n_cases=change.count())
-
-
-def _labelled(
-    tables: dict[str, pd.DataFrame], subjects: pd.DataFrame, scores: Scores
-) -> pd.DataFrame:
-    """Stack the estimates of each measure, saying which of `_columns` each row is."""
-    labels = subjects.merge(pd.DataFrame({"structure": [*scores.names, ALL]}), how="cross")
-    parts = [labels.assign(measure=measure).join(table) for measure, table in tables.items()]
-    return pd.concat(parts, ignore_index=True)
-
-
-def _corrected(table: pd.DataFrame, subject: list[str], scores: Scores) -> pd.DataFrame:
-    """Holm's p-values and Bonferroni's intervals.
-
-    One family is a measure's structures for one `subject`, another its sums, and a third the
-    measure's `ALL` rows.
-    """
-    owner = table.groupby(subject).ngroup().mask(table["structure"] == ALL, -1)
-    family, p = (
-        [table["measure"], owner, table["structure"].isin(scores.sums)],
-        table["p"].sort_values(),
-    )
-    sizes = p.groupby(family).transform("count").where(p.notna())
-    # By hand, as statsmodels' Holm collects garbage on every call: seconds for a study's families.
-    holm = (p * (sizes - p.groupby(family).cumcount())).groupby(family).cummax().clip(upper=1)
-    low, high = crossed.interval(table, crossed.ALPHA / sizes.sort_index().to_numpy())
-    table = table.assign(p_adjusted=holm, low_adjusted=low, high_adjusted=high)
-    return table[[*subject, "structure", "measure", *TEST]]

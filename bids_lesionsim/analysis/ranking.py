@@ -1,23 +1,34 @@
-"""The methods from the steadiest down, with accuracy and failures beside robustness."""
+"""The methods from the best down: steady under lesions, for the real change that they see."""
 
 import numpy as np
 import pandas as pd
 
+from bids_lesionsim.analysis import estimates
+from bids_lesionsim.analysis.atrophy import MIN_RECOVERED_PCT
 from bids_lesionsim.analysis.crossed import MIN_UNITS
 from bids_lesionsim.analysis.effects import above_control, larger
 from bids_lesionsim.analysis.rows import ALL, CASE, Scores, mean_of_known
+from bids_lesionsim.imaging.grid import Array
+
+NO_CONTROL = "not ranked: the study has no atrophy control"
+NOT_CHECKED = "not ranked: no result on a structure that the atrophy control shrinks"
+BLIND = "not ranked: measures less than half of a real change"
 
 
 def ranking(
-    scores: Scores, metrics: pd.DataFrame, effects: pd.DataFrame, comparisons: pd.DataFrame
+    scores: Scores,
+    metrics: pd.DataFrame,
+    effects: pd.DataFrame,
+    comparisons: pd.DataFrame,
+    atrophy: pd.DataFrame,
 ) -> pd.DataFrame:
-    """By absolute volume change. A method with too few people or donors has no rank.
+    """By absolute volume change under lesions, over the share of atrophy that is recovered.
 
     Methods are ordered on the cases that they share, so none gains by failing on the hard ones.
     """
-    effects, comparisons = (
+    effects, comparisons, atrophy = (
         table[table["structure"] == ALL].drop(columns="structure")
-        for table in (effects, comparisons)
+        for table in (effects, comparisons, atrophy)
     )
 
     def overall(measure: str) -> pd.DataFrame:
@@ -26,13 +37,26 @@ def ranking(
     def above(control: str) -> pd.Series:
         return above_control(effects, control).map({1: "yes", 0: "not shown", -1: "not shown"})
 
-    change = overall("abs_change_pct")
-    differences = comparisons.query("measure == 'abs_change_pct'").set_index(["method", "other"])
-    signs = larger(comparisons, "abs_change_ratio", "abs_change_pct")
+    change, recovered = overall("abs_change_pct"), atrophy.set_index("method")["recovered_pct"]
+    sees = recovered >= MIN_RECOVERED_PCT
+    ranked = sees & (change[["n_people", "n_donors"]].min(axis=1) >= MIN_UNITS)
+    # A method that never moves has no claim to the top, even where nothing can be ranked.
+    blind = (recovered < MIN_RECOVERED_PCT) | (recovered.isna() & (change["estimate"] == 0))
+    share = recovered.where(sees, 100) / 100
+    tier = pd.Series(
+        np.select([ranked, ~blind & change["estimate"].notna()], [0, 1], 2), sees.index
+    )
+    handicap = _handicap(scores.whole_donor(), share, tier)
+    order = pd.DataFrame({"tier": tier, "handicap": handicap}).sort_values(["tier", "handicap"])
+
     tried = metrics[metrics["status"] != "missing"].drop_duplicates([*CASE, "method"])
     failed = (tried["status"] != "ok").groupby(tried["method"])
+    unchecked = NOT_CHECKED if (scores.cases["kind"] == "atrophy").any() else NO_CONTROL
+    signs = larger(comparisons, "abs_change_ratio", "abs_change_pct")
     table = pd.DataFrame(
         {
+            "rank": handicap.where(ranked).rank(method="min"),
+            "method": change.index,
             "abs_change_pct": change["estimate"],
             "low": change["low"],
             "high": change["high"],
@@ -40,35 +64,51 @@ def ranking(
             "sham_abs_change_pct": overall("sham_abs_change_pct")["estimate"],
             "above_noise": above("noise"),
             "above_sham": above("sham"),
-            "steadier_than": _beaten(signs, scores.methods),
+            "steadier_than": _beaten(signs, order.index).mask(blind, ""),
             "healthy_dice": _mean_dice(scores.of_kind("healthy")),
             "lesion_dice": _mean_dice(scores.whole_donor()),
             "n_cases": failed.size().reindex(change.index, fill_value=0),
             "n_failed": failed.sum().reindex(change.index, fill_value=0),
             "failure_pct": 100 * failed.mean(),
-            "note": change["note"],
+            "note": change["note"]
+            .mask(recovered.isna() & change["estimate"].notna(), unchecked)
+            .mask(recovered < MIN_RECOVERED_PCT, BLIND),
+            "atrophy_recovered_pct": recovered,
+            "relative_change_pct": (change["estimate"] / share).where(sees),
         },
         index=change.index,
     )
-    handicap = _handicap(differences["estimate"], change["estimate"])
-    enough = change[["n_people", "n_donors"]].min(axis=1) >= MIN_UNITS
-    table.insert(0, "method", change.index)
-    table.insert(0, "rank", handicap.where(enough).rank(method="min"))
-    return table.loc[handicap.sort_values(kind="stable").index].reset_index(drop=True)
+    return table.loc[order.index].reset_index(drop=True)
 
 
-def _handicap(paired: pd.Series, means: pd.Series) -> pd.Series:
-    """The sum of each method's differences from the others: paired, if they share any case."""
-    table = pd.DataFrame(np.subtract.outer(*[means.to_numpy()] * 2), means.index, means.index)
-    for (method, other), difference in paired.dropna().items():
-        table.loc[method, other], table.loc[other, method] = difference, -difference
-    return table.sum(axis=1, min_count=1).round(9)
+def _handicap(lesion: Scores, share: pd.Series, tier: pd.Series) -> pd.Series:
+    """The sum of each method's differences from the others of its tier.
+
+    A difference is paired, on the cases and structures that both have, unless they share none.
+    """
+    change = np.abs(lesion["delta_volume_pct"]) / share.to_numpy()[:, None]
+
+    def overall(values: Array) -> Array:
+        table = estimates.mean(values, lesion)
+        return table["estimate"].to_numpy().reshape(-1, len(lesion.names) + 1)[:, -1]
+
+    means = overall(change)
+    handicaps = []
+    for own, level in enumerate(tier):
+        paired = overall(change[:, [own]] - change)
+        differences = np.where(np.isnan(paired), means[own] - means, paired)
+        handicaps.append(pd.Series(differences[tier == level]).sum(min_count=1))
+    return pd.Series(handicaps, share.index, float).round(9)
 
 
-def _beaten(signs: pd.Series, methods: tuple[str, ...]) -> pd.Series:
-    wins = [*signs.index[signs < 0], *signs.index[signs > 0].swaplevel()]
-    beaten = [", ".join(loser for winner, loser in wins if winner == each) for each in methods]
-    return pd.Series(beaten, index=methods)
+def _beaten(signs: pd.Series, order: pd.Index) -> pd.Series:
+    """For each method, those after it that are shown to move more."""
+    wins = {*signs.index[signs < 0], *signs.index[signs > 0].swaplevel()}
+    beaten = [
+        ", ".join(other for other in order[place:] if (method, other) in wins)
+        for place, method in enumerate(order)
+    ]
+    return pd.Series(beaten, order, object)
 
 
 def _mean_dice(scores: Scores) -> pd.Series:

@@ -16,6 +16,7 @@ from bids_lesionsim.segmenters.methods import parse_method
 ALL = "all"  # the structure that stands for a case's mean over the structures
 POOLED = "(pooled)"  # the database that stands for all of them
 CASE = ["host", "case"]
+LOAD_KINDS = {"drawn_ml": "drawn", "load_ml": "placed"}
 
 
 def scored_rows(results: Results) -> pd.DataFrame:
@@ -26,6 +27,12 @@ def scored_rows(results: Results) -> pd.DataFrame:
 def whole_donor(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of lesion cases that take all of a donor's lesions."""
     return rows[(rows["kind"] == "lesion") & rows["dose_ml"].isna()]
+
+
+def load_column(cases: pd.DataFrame) -> str:
+    """Users think in drawn volumes, but folders of release 0.2.0 know only the placed ones."""
+    drawn = cases.loc[cases["kind"] == "lesion", "drawn_ml"]
+    return "drawn_ml" if drawn.notna().all() else "load_ml"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +50,8 @@ class Scores:
 
     @classmethod
     def of(cls, results: Results) -> "Scores":
-        cases = results.cases.reset_index(drop=True).astype({"dose_ml": float, "load_ml": float})
+        cases = results.cases.reset_index(drop=True)
+        cases = cases.astype(dict.fromkeys(["dose_ml", *LOAD_KINDS], float))
         rows = results.metrics.merge(cases[CASE].reset_index(names="position"), on=CASE)
         method, methods = pd.factorize(rows["method"])
         names = pd.Index([structure.name for structure in results.structures])

@@ -7,11 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from bids_lesionsim.analysis import crossed, effects
+from bids_lesionsim.analysis import crossed, effects, loads
+from bids_lesionsim.analysis.atrophy import recovered
+from bids_lesionsim.analysis.gains import gains
 from bids_lesionsim.analysis.paper import paper_tables
 from bids_lesionsim.analysis.ranking import ranking
+from bids_lesionsim.analysis.rescans import rescan_differences
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.analysis.rows import ALL, Scores, known, whole_donor
+from bids_lesionsim.analysis.rows import ALL, Scores, known, load_column, whole_donor
+from bids_lesionsim.errors import UsageError
+
+_THALAMI = "Thalamus"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +28,29 @@ class Analysis:
     summary: dict[str, Any]
 
 
-def analyse(results: Results) -> Analysis:
+def analyse(results: Results, headline: str | None = None) -> Analysis:
+    """`headline` names the structure or sum that the report's first screen is about."""
     scores = Scores.of(results)
+    headline = _headline(scores, headline)
     measured, compared = effects.effects(scores), effects.comparisons(scores)
+    atrophy = recovered(scores)
     tables = {
-        "ranking": ranking(scores, results.metrics, measured, compared),
+        "ranking": ranking(scores, results.metrics, measured, compared, atrophy),
         "effects": measured,
         "comparisons": compared,
-        "doses": effects.doses(scores),
+        "doses": loads.doses(scores),
+        "stated_loads": loads.at_stated_loads(scores),
+        "whole_loads": loads.whole_loads(scores),
+        "atrophy": atrophy,
+        "rescans": rescan_differences(scores),
+        "gains": gains(scores),
         "fills": effects.fills(scores, results.fills),
         **paper_tables(results, scores),
     }
     design = _design(scores, n_skipped=len(results.skipped))
     summary = {
         "design": design,
+        "headline": headline,
         "inference": _inference(whole_donor(scores.cases)),
         "ranking": _records(tables["ranking"]),
         "biases": _records(_shown(measured, "volume_bias_pct")),
@@ -44,12 +59,29 @@ def analyse(results: Results) -> Analysis:
     return Analysis(tables, summary)
 
 
+def _headline(scores: Scores, asked: str | None) -> str:
+    """By default both thalami, or else the first sum or structure of which a volume is known."""
+    if asked is None:
+        preferred = [name for name in (_THALAMI, *scores.sums) if name in scores.names]
+        volumes = dict(zip(scores.names, scores["volume_mm3"].T, strict=True))
+        return max([*preferred, *scores.structures], key=lambda n: known(volumes[n]).size > 0)
+    alike = [name for name in scores.names if name.casefold() == asked.casefold()]
+    if not alike:
+        raise UsageError(
+            f"--headline {asked}: the study has no such structure. "
+            f"Choose from {', '.join(scores.names)}."
+        )
+    return asked if asked in alike else alike[0]
+
+
 def _design(scores: Scores, n_skipped: int) -> dict[str, Any]:
     cases = scores.cases
-    loads_ml = whole_donor(cases)["load_ml"]
+    whole, column = whole_donor(cases), load_column(cases)
+    loads_ml, stated_ml = whole["load_ml"], whole.groupby("donor")[column].mean()
     return {
         "n_hosts": cases["host"].nunique(),
         "n_people": cases["person"].nunique(),
+        "n_lesioned_people": whole["person"].nunique(),
         "n_donors": cases["donor_person"].nunique(),
         "n_cases": len(cases),
         "n_lesion_cases": len(loads_ml),
@@ -58,8 +90,11 @@ def _design(scores: Scores, n_skipped: int) -> dict[str, Any]:
             f"{name}_load_ml": float(loads_ml.agg(name)) if len(loads_ml) else None
             for name in ("min", "median", "max")
         },
+        "load_column": column,
+        "stated_range_ml": [stated_ml.min(), stated_ml.max()] if len(whole) else None,
+        "placed_share": loads_ml.sum() / whole[column].sum() if len(whole) else None,
         "doses_ml": sorted(cases["dose_ml"].dropna().unique().tolist()),
-        "controls": sorted({"noise", "sham"} & set(cases["kind"])),
+        "controls": sorted({"noise", "sham", "atrophy"} & set(cases["kind"])),
         "structures": list(scores.structures),
         "methods": list(scores.methods),
         "databases": sorted(map(str, cases["database"].dropna().unique())),

@@ -1,268 +1,198 @@
-"""The report's first screen: what the numbers say of the thalamus, and no more than they can."""
+"""The report's first screen: five questions, answered as far as the numbers go and no further."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from bids_lesionsim.analysis.crossed import ALPHA, MIN_UNITS
-from bids_lesionsim.analysis.effects import above_control
-from bids_lesionsim.analysis.rows import ALL, whole_donor
-from bids_lesionsim.analysis.summary import Analysis
+from bids_lesionsim.analysis.atrophy import MIN_RECOVERED_PCT
+from bids_lesionsim.analysis.crossed import MIN_UNITS
+from bids_lesionsim.analysis.rows import ALL
 from bids_lesionsim.report import wording
-from bids_lesionsim.report.wording import listed, percent
+from bids_lesionsim.report.advice import advice
+from bids_lesionsim.report.headline import NEW_LESIONS_ML, Headline
+from bids_lesionsim.report.wording import Point, count_of, listed, percent, sample
 from bids_lesionsim.segmenters.methods import parse_method
 
-_THALAMI = {"Left-Thalamus": "left", "Right-Thalamus": "right"}
-_CONTROLS = {"noise": "faint noise", "sham": "sham grafts"}
+# With more tools than this, each gets only its bold words, so that all fit on the screen.
+_MAX_TOOLS_IN_FULL = 1
+_CONTROLS = {"sham": "grafts of healthy tissue", "noise": "faint noise"}
+_REMEDIES = {
+    "mask": "ignores the voxels of a lesion mask",
+    "fill": "inpaints the lesions first",
+    "wmfill": "fills them with white matter",
+}
 
 
 @dataclass(frozen=True)
-class Point:
-    """A few words to catch the eye, and the sentences that back them."""
+class Question:
+    """`basis` says what the figures are averaged over."""
 
-    lead: str
-    text: str
-
-
-@dataclass(frozen=True)
-class Answer:
-    """By how much, whether that is more than noise, and what to do."""
-
-    size: list[Point]
-    noise: list[Point]
-    advice: list[Point]
+    title: str
+    points: list[Point]
+    basis: str = ""
 
 
-def answer(analysis: Analysis, rows: pd.DataFrame) -> Answer:
-    """Speaks of each plain segmenter, and of its remedies as advice. `rows`: `scored_rows`."""
-    findings = _Findings(analysis, rows)
-    tools = findings.tools()
-    return Answer(
-        size=[findings.size(tool) for tool in tools],
-        noise=[findings.noise(tool) for tool in tools if findings.measured(tool)],
-        advice=list(findings.advice(tools)),
-    )
+def answer(found: Headline) -> list[Question]:
+    """Speaks of each plain segmenter, and of its remedies as advice."""
+    tools = [tool for tool in found.sighted if found.has_headline(tool)]
+    in_full = len(found.sighted) <= _MAX_TOOLS_IN_FULL
+
+    def asked(
+        title: str, reply: Callable[[Headline, str], Point], of: list[str], basis: str
+    ) -> Question:
+        points = [reply(found, tool) for tool in of]
+        named = [Point(f"{t}: {p.lead}", p.text * in_full) for t, p in zip(of, points, strict=True)]
+        return Question(title, named, basis if set(of) & set(found.sighted) else "")
+
+    design = found.design
+    whole = sample(design["n_lesioned_people"], design["n_donors"])
+    return [
+        asked(
+            "How large is the bias?",
+            _size,
+            found.tools,
+            f"Means over {whole}, or those donors that reach a load."
+            + " Ruled out: outside the 95% interval of the mean at that load."
+            * any(map(found.bounds, tools)),
+        ),
+        asked(
+            "Which structure suffers most?",
+            _worst_structure,
+            found.sighted,
+            "Mean absolute change over the same images.",
+        ),
+        asked(
+            f"What would {NEW_LESIONS_ML:g} ml of new lesions between two visits read as?",
+            _new_lesions,
+            tools,
+            f"In the {found.words}, of a brain that had no lesions and has not changed otherwise.",
+        ),
+        asked(
+            "How does that compare with scanning a person twice?",
+            _against_rescans,
+            tools,
+            "Mean absolute differences. Chance ones average out over a trial; a bias does not.",
+        ),
+        Question("What should I do?", list(advice(found, in_full)), _remedies_are(found)),
+    ]
 
 
-def _intervals(thalami: list[Any]) -> list[str]:
-    if not thalami or any(pd.isna(row.low) for row in thalami):
-        return []
-    spans = listed(f"{wording.span(row.low, row.high, signed=True)}%" for row in thalami)
-    return [f"95% intervals: {spans}."]
+def _remedies_are(found: Headline) -> str:
+    used = {parse_method(name).remedy for tool in found.sighted for name in found.remedies(tool)}
+    meanings = [f"+{name} {meaning}." for name, meaning in _REMEDIES.items() if name in used]
+    return " ".join(["Error: mean absolute change with whole loads.", *meanings]) if used else ""
 
 
-def _is_shown(row: Any, sign: int) -> bool:
-    """Whether an estimate has this sign, and survives correction."""
-    return bool(row.p_adjusted < ALPHA and row.estimate * sign > 0)
-
-
-def _where(some: list[str], sides: list[str]) -> str:
-    return "" if some == sides else f" on the {some[0]}"
-
-
-class _Findings:
-    def __init__(self, analysis: Analysis, rows: pd.DataFrame) -> None:
-        self._images = whole_donor(rows).dropna(subset="delta_volume_pct")
-        self._design = analysis.summary["design"]
-        self._ranking = {row.method: row for row in analysis.tables["ranking"].itertuples()}
-        self._comparisons = analysis.tables["comparisons"]
-        effects = analysis.tables["effects"]
-        self._effects = {
-            (row.method, row.measure, row.structure): row for row in effects.itertuples()
-        }
-        self._above = {control: above_control(effects, control) for control in _CONTROLS}
-
-    def tools(self) -> list[str]:
-        """For each segmenter, the plain method; the first remedy if that was not run."""
-        tools: dict[str, str] = {}
-        for method in self._design["methods"]:
-            segmenter = parse_method(method).segmenter
-            if segmenter not in tools or method == segmenter:
-                tools[segmenter] = method
-        return list(tools.values())
-
-    def measured(self, method: str) -> bool:
-        return pd.notna(self._ranking[method].abs_change_pct)
-
-    def size(self, tool: str) -> Point:
-        if not self.measured(tool):
-            return Point(f"{tool}: no result.", "It has no pair of a healthy and a lesioned image.")
-        thalami = self._thalami(tool, "volume_bias_pct")
-        sides = [f"{side} {percent(row.estimate, signed=True)}" for side, row in thalami.items()]
-        largest = max(self._known(tool, "volume_bias_pct"), key=lambda row: abs(row.estimate))
-        sentences = _intervals(list(thalami.values()))
-        if sentences:
-            shown = [*self._direction(tool), *self._slope(tool)]
-            sentences += shown or ["The corrected tests cannot tell this from chance."]
-        sentences += self._worst_image(tool)
+def _size(found: Headline, tool: str) -> Point:
+    if not found.is_measured(tool):
+        return Point("no result on any pair of a healthy and a lesioned image.")
+    if found.is_blind(tool):
+        return Point(f"cannot be judged, as {_blindness(found, tool)}.")
+    if not found.has_headline(tool):
+        return Point(f"it gives no volume of the {found.words}.")
+    bias, size = (found.effect(tool, name) for name in ("volume_bias_pct", "abs_change_pct"))
+    bounds = [
+        ("over whole loads" if ml is None else f"at {ml:g} ml", wording.upper_bound(bound))
+        for ml, bound in found.bounds(tool).items()
+    ]
+    lead = f"{percent(bias.estimate, signed=True)} with whole loads. "
+    if bounds:
+        (where, bound), *others = bounds
+        lead += f"{where.capitalize()}, a mean bias larger than {bound} is ruled out."
+        limits = [f"{bound} {where}" for where, bound in others]
+        sentences = [f"The limit is {listed(limits)}."] if limits else []
+    else:
+        lead += "No size can be ruled out."
+        sentences = [f"That needs {MIN_UNITS} people and {MIN_UNITS} donors at one load."]
+    if (recovered := found.recovered_pct(tool, found.structure)) < MIN_RECOVERED_PCT:
+        lead += f" But it measures only {wording.share(recovered)} of real atrophy there."
+    if bias.n_cases > 1:
+        low, high = found.extremes(tool, found.structure)
+        worst, change = (low, low.min_pct) if -low.min_pct > high.max_pct else (high, high.max_pct)
         sentences.append(
-            f"The largest mean of any structure is the {wording.structure(largest.structure)}'s, "
-            f"{percent(largest.estimate, signed=True)}."
+            f"One image moves by {percent(size.estimate)}, up or down; the worst, whose donor has "
+            f"{worst[found.design['load_column']]:.1f} ml, by {percent(change, signed=True)}."
         )
-        return Point(f"{tool}: {', '.join(sides) or 'labels no thalamus'}.", " ".join(sentences))
+    return Point(lead, " ".join([*sentences, *_direction(found, tool)]))
 
-    def noise(self, tool: str) -> Point:
-        controls = [name for name in _CONTROLS if self._known(tool, f"{name}_abs_change_pct")]
-        if not controls:
-            return Point(f"{tool}: unknown.", "It has no result on a noise or a sham control.")
-        sentences = []
-        if self._thalami(tool, "abs_change_pct"):
-            floors = listed(
-                f"{self._thalamus_size(tool, f'{name}_abs_change_pct')} with {_CONTROLS[name]}"
-                for name in controls
-            )
-            change = self._thalamus_size(tool, "abs_change_pct")
-            sentences.append(
-                f"Up or down, a thalamus moves by {change} with lesions, against {floors}."
-            )
-        overall = {c: self._effects[tool, f"ratio_to_{c}", ALL] for c in controls}
-        if multiples := [
-            f"{wording.number(row.estimate, 1)} times {control}"
-            for control, row in overall.items()
-            if row.p_adjusted < ALPHA and row.estimate > 1
-        ]:
-            sentences.append(f"Over all structures, the change is {listed(multiples)}.")
-        return Point(f"{tool}: {self._verdict(tool, controls)}.", " ".join(sentences))
 
-    def advice(self, tools: list[str]) -> Iterator[Point]:
-        measured = [tool for tool in tools if self.measured(tool)]
-        ranked = [tool for tool in measured if pd.notna(self._ranking[tool].rank)]
-        if measured and not ranked:
-            yield Point(
-                "Add people or donors.",
-                f"It takes {MIN_UNITS} of each to say anything beyond these images.",
-            )
-        for tool in ranked:
-            yield from self._remedy(tool)
-        if bounds := [bound for tool in ranked for bound in self._bound(tool)]:
-            yield Point(
-                "Doubt small differences between groups.",
-                f"The intervals allow the mean thalamus to shift by {listed(bounds)}. "
-                "Heavier loads than this study's may shift it further.",
-            )
-        verdicts = [self._exceeds(tool, "noise", name) for tool in ranked for name in _THALAMI]
-        if False in verdicts and True not in verdicts:
-            yield Point(
-                "Add people and donors for a firmer answer.",
-                "An effect that is not shown may still be there.",
-            )
-        if failing := [row for row in self._ranking.values() if row.n_failed]:
-            counts = (f"{row.n_failed:,} of {row.n_cases:,} with {row.method}" for row in failing)
-            yield Point("Check the failures.", f"Images that got no result: {listed(counts)}.")
-        if not self._design["controls"]:
-            yield Point("Add controls.", "Run again with --controls noise sham.")
+def _blindness(found: Headline, tool: str) -> str:
+    recovered = found.recovered_pct(tool, ALL)
+    if pd.isna(recovered):
+        return "its volumes never change, and it may ignore the image"
+    return f"it measures {wording.share(recovered)} of real atrophy"
 
-    def _direction(self, tool: str) -> Iterator[str]:
-        """A bias that shams may have too is not laid on the lesions alone."""
-        thalami = self._thalami(tool, "volume_bias_pct")
-        over_sham = self._thalami(tool, "bias_over_sham_pct")
-        for look, sign in ("smaller", -1), ("larger", 1):
-            if firm := [side for side, row in thalami.items() if _is_shown(row, sign)]:
-                subject = "thalamus" if len(firm) > 1 else f"{firm[0]} thalamus"
-                yield f"Lesions make the {subject} look {look}."
-                doubtful = [s for s in firm if s in over_sham and not _is_shown(over_sham[s], sign)]
-                if doubtful:
-                    yield f"That is not shown to exceed sham grafts{_where(doubtful, firm)}."
 
-    def _slope(self, tool: str) -> Iterator[str]:
-        if slopes := [
-            f"{wording.number(row.estimate, 3, signed=True, unit='%')} ({side})"
-            for side, row in self._thalami(tool, "slope_pct_per_ml").items()
-            if row.p_adjusted < ALPHA
-        ]:
-            yield f"Each ml of lesions moves the volume by {listed(slopes)}."
-
-    def _worst_image(self, tool: str) -> Iterator[str]:
-        """A mean over light and heavy loads hides what a heavy one does."""
-        rows = self._images
-        rows = rows[(rows["method"] == tool) & rows["structure"].isin(_THALAMI)]
-        if len(rows) > len(_THALAMI):
-            worst = rows.loc[rows["delta_volume_pct"].abs().idxmax()]
-            change = percent(worst["delta_volume_pct"], signed=True)
-            yield f"The worst image, with {worst['load_ml']:.1f} ml, has {change}."
-
-    def _verdict(self, tool: str, controls: list[str]) -> str:
-        """Of the thalami against the first control, with a caveat if the second is not passed."""
-        tests = [
-            {side: self._exceeds(tool, control, name) for name, side in _THALAMI.items()}
-            for control in controls
-        ]
-        if set(tests[0].values()) == {None}:
-            return "cannot be tested"
-        first, *others = ([side for side, passed in test.items() if passed] for test in tests)
-        if not first:
-            return "not shown for the thalamus"
-        verdict = "yes" if len(first) == len(_THALAMI) else f"yes, on the {first[0]}"
-        doubtful = [side for passed in others for side in first if side not in passed]
-        if not doubtful:
-            return verdict
-        return f"{verdict}, but not shown to exceed sham grafts{_where(doubtful, first)}"
-
-    def _exceeds(self, tool: str, control: str, structure: str) -> bool | None:
-        """None with no test."""
-        sign = self._above[control].get((tool, structure))
-        return None if pd.isna(sign) else bool(sign > 0)
-
-    def _remedy(self, tool: str) -> Iterator[Point]:
-        """The steadiest remedy that was given the true mask, if it is shown to help."""
-        own, plain = self._ranking[tool], parse_method(tool)
-        remedies = [
-            row
-            for name, row in self._ranking.items()
-            if (method := parse_method(name)).segmenter == plain.segmenter
-            and method.remedy
-            and not (method.flaw or method.exact)
-            and name != tool
-            and self.measured(name)
-        ]
-        if not remedies:
-            if not plain.remedy:
-                how = f"Filling lesions beforehand may steady it: {tool}+fill, or lesionsim fill."
-                yield Point(f"Try a remedy for {tool}.", how)
-            return
-        shown = [row for row in remedies if tool in row.steadier_than.split(", ")]
-        best = (shown or remedies)[0]
-        figures = (
-            f"{percent(best.abs_change_pct)} on average, against {percent(own.abs_change_pct)}"
+def _direction(found: Headline, tool: str) -> list[str]:
+    """A bias that shams may have too is not laid on the lesions alone."""
+    if not (sign := found.direction(tool)):
+        p = found.effect(tool, "volume_bias_pct").p_adjusted
+        return (
+            []
+            if pd.isna(p)
+            else [f"The whole loads' mean is not significant (adjusted {wording.p_value(p)})."]
         )
-        if shown:
-            yield Point(
-                f"Use {best.method} if you have lesion masks.",
-                f"Volumes then move by {figures}{self._price(best.method, tool)}.",
-            )
-        else:
-            yield Point(
-                f"No remedy is shown to help {tool}.",
-                f"With {best.method}, volumes move by {figures} without it.",
-            )
+    has_sham = pd.notna(found.effect(tool, "bias_over_sham_pct").estimate)
+    doubtful = has_sham and found.direction(tool, "bias_over_sham_pct") != sign
+    return [
+        f"Lesions make the {found.words} look {'larger' if sign > 0 else 'smaller'}"
+        + f", though {_CONTROLS['sham']} may do as much" * doubtful
+        + "."
+    ]
 
-    def _price(self, remedy: str, tool: str) -> str:
-        pairs = self._comparisons
-        pairs = pairs[(pairs["structure"] == ALL) & (pairs["measure"] == "dice")]
-        for row in pairs[pairs["p_adjusted"] < ALPHA].itertuples():
-            better, worse = (row.method, row.other) if row.estimate > 0 else (row.other, row.method)
-            if (better, worse) == (tool, remedy):
-                return f", but Dice is lower by {wording.number(abs(row.estimate))}"
-        return ""
 
-    def _bound(self, tool: str) -> Iterator[str]:
-        """The end of the thalami's intervals that lies farthest from zero."""
-        rows = self._thalami(tool, "volume_bias_pct").values()
-        if ends := [abs(end) for row in rows for end in (row.low, row.high) if pd.notna(end)]:
-            yield f"{percent(max(ends))} with {tool}"
-
-    def _known(self, method: str, measure: str) -> list[Any]:
-        rows = (
-            self._effects[method, measure, structure] for structure in self._design["structures"]
+def _worst_structure(found: Headline, tool: str) -> Point:
+    worst, *others = found.most_changed(tool)
+    low, high = found.extremes(tool, worst.structure)
+    mean = found.row("effects", tool, worst.structure, "volume_bias_pct").estimate
+    sentences = []
+    if worst.n_cases > 1:
+        cancel = "which cancel to" if abs(mean) < worst.estimate / 2 else "with"
+        sentences.append(
+            f"Single images run from {wording.span(low.min_pct, high.max_pct, 1, signed=True)}%, "
+            f"{cancel} a mean of {percent(mean, signed=True)}."
         )
-        return [row for row in rows if pd.notna(row.estimate)]
+    if others:
+        name = wording.structure(others[0].structure)
+        sentences.append(f"Next is the {name}, {percent(others[0].estimate)}.")
+    lead = f"the {wording.structure(worst.structure)}, by {percent(worst.estimate)} up or down."
+    return Point(lead, " ".join(sentences))
 
-    def _thalami(self, method: str, measure: str) -> dict[str, Any]:
-        rows = self._known(method, measure)
-        return {_THALAMI[row.structure]: row for row in rows if row.structure in _THALAMI}
 
-    def _thalamus_size(self, method: str, measure: str) -> str:
-        sizes = [row.estimate for row in self._thalami(method, measure).values()]
-        return percent(pd.Series(sizes, dtype=float).mean())
+def _new_lesions(found: Headline, tool: str) -> Point:
+    new = found.new_lesions(tool)
+    if new is None:
+        return Point("unknown, as no donor has even half as much.")
+    if pd.notna(new.low):
+        interval = f"95% interval: {wording.loss_or_gain(new.low, new.high)}"
+    else:
+        interval = (
+            "too few for an interval" if new.at_load else "scaled from other loads, no interval"
+        )
+    lead = f"{wording.apparent(new.bias_pct)} ({sample(new.n_people, new.n_donors)}; {interval})."
+    sentences = []
+    if pd.notna(new.abs_change_pct):
+        sentences.append(f"One person's volume moves by {percent(new.abs_change_pct)}, up or down.")
+    if pd.notna(recovered := found.recovered_pct(tool, found.structure)):
+        sentences.append(f"Of a real loss there, it measures {wording.share(recovered)}.")
+    return Point(lead, " ".join(sentences))
+
+
+def _against_rescans(found: Headline, tool: str) -> Point:
+    rescan, new = found.row("rescans", tool, found.structure), found.new_lesions(tool)
+    causes = {f"{NEW_LESIONS_ML:g} ml of lesions": new.abs_change_pct} if new else {}
+    causes["whole loads"] = found.effect(tool, "abs_change_pct").estimate
+    for control, words in _CONTROLS.items():
+        causes[words] = found.effect(tool, f"{control}_abs_change_pct").estimate
+    changes = [(cause, size) for cause, size in causes.items() if pd.notna(size)]
+    lead = "unknown, as it has results on no two scans of one person."
+    if rescan.n_people:
+        (cause, size), difference = changes.pop(0), rescan.abs_difference_pct
+        lead = (
+            f"{cause} move the {found.words} by {percent(size)}, "
+            f"{'less' if size < difference else 'more'} than a real rescan's "
+            f"{percent(difference)} ({count_of(rescan.n_people, 'person', 'people')})."
+        )
+    others = [f"{percent(size)} with {cause}" for cause, size in changes]
+    return Point(lead, f"The {found.words} moves by {listed(others)}." if others else "")

@@ -18,42 +18,66 @@ from bids_lesionsim.report.drawing import BLUE, GREY, INK, VERMILION
 Styles = Mapping[str, Mapping[str, Any]]
 
 _CHANGE = "Volume change (%)"
-_NOISE_COLOUR = "#ccd3da"
+_TICKS_ML = (0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
+_BAND_COLOUR = "#ccd3da"
 _DISTANCE_BINS_MM = (-1, 0, 2, 5, 10, 20, np.inf)
 _DISTANCE_NAMES = ("overlaid", "to 2", "2–5", "5–10", "10–20", "over 20")
 
 
 def bias(effects: pd.DataFrame, structures: Sequence[Structure], styles: Styles) -> Figure | None:
     """Each structure's mean change and its interval, over the band that noise alone covers."""
+    floor = effects[effects["measure"] == "noise_abs_change_pct"]
+    band = floor.assign(low=-floor["estimate"], high=floor["estimate"])
+    rows = effects[effects["measure"] == "volume_bias_pct"]
+    rows = rows.assign(solid=rows["p_adjusted"] < ALPHA)
+    labels = "Mean volume change with lesions (%)", "noise floor"
+    return _by_structure(rows, band, *labels, structures, styles)
+
+
+def abs_change(
+    effects: pd.DataFrame, rescans: pd.DataFrame, structures: Sequence[Structure], styles: Styles
+) -> Figure | None:
+    """Each structure's mean absolute change, over the difference between two real scans."""
+    band = rescans.assign(low=0, high=rescans["abs_difference_pct"])
+    rows = effects[effects["measure"] == "abs_change_pct"].assign(solid=True)
+    labels = "Mean absolute volume change with whole loads (%)", "scan to rescan"
+    return _by_structure(rows, band, *labels, structures, styles)
+
+
+def _by_structure(
+    rows: pd.DataFrame,
+    band: pd.DataFrame,
+    axis_label: str,
+    band_label: str,
+    structures: Sequence[Structure],
+    styles: Styles,
+) -> Figure | None:
     places = drawing.positions(each.name for each in structures)
-    effects = effects[effects["structure"].isin(places)].dropna(subset="estimate")
-    biases = effects[effects["measure"] == "volume_bias_pct"]
-    floors = effects[effects["measure"] == "noise_abs_change_pct"]
-    methods = biases["method"].unique()
+    rows = rows[rows["structure"].isin(places) & rows["estimate"].notna()]
+    band = band[band["structure"].isin(places) & band["high"].notna()]
+    methods = rows["method"].unique()
     if not len(methods):
         return None
-    figure = Figure((4.4, 0.8 + len(places) * max(0.19, 0.062 * len(methods))))
+    figure = Figure((4.4, 0.8 + len(places) * max(0.17, 0.05 * len(methods))))
     axes = figure.subplots()
     for method, offset in zip(methods, drawing.dodge(len(methods), 0.8), strict=True):
-        rows, floor = biases[biases["method"] == method], floors[floors["method"] == method]
-        y = floor["structure"].map(places) + offset
-        width = floor["estimate"]
-        axes.barh(y, 2 * width, 0.8 / len(methods), -width, color=_NOISE_COLOUR, linewidth=0)
-        y, look = rows["structure"].map(places) + offset, styles[method]
-        firm = rows["p_adjusted"] < ALPHA
-        axes.hlines(y, rows["low"], rows["high"], look["color"], linewidth=0.9)
-        axes.plot(rows["estimate"][firm], y[firm], linestyle="", **look)
-        axes.plot(rows["estimate"][~firm], y[~firm], linestyle="", mfc="white", mew=0.8, **look)
+        own, grey = rows[rows["method"] == method], band[band["method"] == method]
+        y, width = grey["structure"].map(places) + offset, grey["high"] - grey["low"]
+        axes.barh(y, width, 0.8 / len(methods), grey["low"], color=_BAND_COLOUR, linewidth=0)
+        y, look, solid = own["structure"].map(places) + offset, styles[method], own["solid"]
+        axes.hlines(y, own["low"], own["high"], look["color"], linewidth=0.9)
+        axes.plot(own["estimate"][solid], y[solid], linestyle="", **look)
+        axes.plot(own["estimate"][~solid], y[~solid], linestyle="", mfc="white", mew=0.8, **look)
     axes.set_yticks(range(len(places)), [_title(name) for name in places])
     between = np.arange(1, len(places)) - 0.5
     axes.hlines(between, 0, 1, "#e6eaee", lw=0.6, transform=axes.get_yaxis_transform())
     axes.axvline(0, color=INK, linewidth=0.5, zorder=1)
-    axes.set(ylim=(len(places) - 0.5, -0.5), xlabel="Mean volume change with lesions (%)")
+    axes.set(ylim=(len(places) - 0.5, -0.5), xlabel=axis_label)
     axes.use_sticky_edges = False
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    noise = [Patch(color=_NOISE_COLOUR, label="noise floor")] if len(floors) else []
-    _legend(figure, [*_keys(methods, styles), *noise])
+    key = [Patch(color=_BAND_COLOUR, label=band_label)] if len(band) else []
+    _legend(figure, [*_keys(methods, styles), *key])
     return figure
 
 
@@ -75,44 +99,43 @@ def accuracy(rows: pd.DataFrame, structures: Sequence[Structure]) -> Figure | No
 
 
 def dose_curves(
-    doses: pd.DataFrame, rows: pd.DataFrame, structures: Sequence[Structure], styles: Styles
+    doses: pd.DataFrame,
+    whole: pd.DataFrame,
+    column: str,
+    structures: Sequence[Structure],
+    styles: Styles,
 ) -> Figure | None:
-    """Mean change against lesion volume: by dose, or by donor in a study that has no doses."""
-    points = doses[doses["measure"] == "volume_bias_pct"].sort_values("load_ml")
-    by_dose = not points.empty
-    if not by_dose:
-        by_donor = whole_donor(rows).groupby(["method", "structure", "donor"], sort=False)
-        points = by_donor.agg(load_ml=("load_ml", "mean"), estimate=("delta_volume_pct", "mean"))
-        points = points.reset_index()
-    by_name = {each.name: each for each in structures}
-    points = points[points["structure"].isin(by_name)].dropna(subset="estimate")
-    if points.empty:
+    """Mean change against the lesion volume in `column`: at each dose, and each whole load."""
+    doses = doses[doses["measure"] == "volume_bias_pct"].dropna(subset="estimate")
+    whole = whole.dropna(subset="mean_pct")
+    pairs = [each for each in study_sums(structures) if len(each.members) == 2]
+    both = {member: each.name for each in pairs for member in each.members}
+    names = dict.fromkeys(both.get(each.name, each.name) for each in structures)
+    shown = [name for name in names if (whole["structure"] == name).any()]
+    if not shown:
         return None
-    pair = {
-        name: s.name for s in study_sums(structures) if len(s.members) == 2 for name in s.members
-    }
-    titles = list(dict.fromkeys(pair.get(name, name) for name in by_name))
-    n_rows = -(-len(titles) // 4)
+    n_rows, loads_ml = -(-len(shown) // 4), [*doses[column], *whole[column]]
+    ticks = [ml for ml in _TICKS_ML if min(loads_ml) / 3 < ml < 3 * max(loads_ml)]
     figure = Figure((drawing.PAGE_WIDTH_IN, 0.7 + 1.6 * n_rows))
-    panels = {title: figure.add_subplot(n_rows, 4, i) for i, title in enumerate(titles, 1)}
-    for (method, structure), own in points.groupby(["method", "structure"], sort=False):
-        axes, right = panels[pair.get(structure, structure)], by_name[structure].side == "right"
-        look = {**styles[method], "mew": 0.8, "mfc": "white" if right else None}
-        line = ("--" if right else "-") if by_dose else ""
-        axes.plot(own["load_ml"], own["estimate"], linestyle=line, **look)
-        if by_dose:
-            axes.vlines(own["load_ml"], own["low"], own["high"], look["color"], lw=0.6, alpha=0.6)
-    for title, axes in panels.items():
-        axes.set_title(_title(title))
+    for number, name in enumerate(shown, 1):
+        axes = figure.add_subplot(n_rows, 4, number, xscale="log", title=_title(name))
+        for method, own in whole[whole["structure"] == name].groupby("method", sort=False):
+            look = styles[method]
+            axes.plot(own[column], own["mean_pct"], linestyle="", mfc="white", mew=0.8, **look)
+            own = doses[(doses["structure"] == name) & (doses["method"] == method)]
+            axes.plot(own[column], own["estimate"], **look)
+            axes.vlines(own[column], own["low"], own["high"], look["color"], lw=0.6, alpha=0.6)
         axes.axhline(0, color=INK, linewidth=0.5, zorder=1)
-        axes.set_xlim(left=0)
-    figure.supxlabel("Placed lesion volume (ml)", fontsize="medium")
+        axes.set_xticks(ticks, [f"{ml:g}" for ml in ticks])
+        axes.minorticks_off()
+    figure.supxlabel(f"Lesion volume {wording.LOADS[column]} (ml)", fontsize="medium")
     figure.supylabel(_CHANGE, fontsize="medium")
-    sides = [
-        Line2D([], [], color=INK, marker="o", linestyle="", mfc=face, label=side)
-        for side, face in (("left", INK), ("right", "white"))
+    kinds = [
+        Line2D([], [], color=INK, marker="o", linestyle="", mfc=face, label=label)
+        for label, face, rows in (("a dose", INK, doses), ("a donor's whole load", "white", whole))
+        if len(rows)
     ]
-    _legend(figure, [*_keys(points["method"].unique(), styles), *sides])
+    _legend(figure, [*_keys(whole["method"].unique(), styles), *kinds])
     return figure
 
 

@@ -172,4 +172,4 @@ def spread(rows: pd.DataFrame, limit: int) -> pd.DataFrame:
 
 def _load(row: Any) -> str:
     lesions = wording.count_of(int(row.n_lesions), "lesion")
-    return f"{lesions}, {row.load_ml:.1f} ml, from donor {row.donor}"
+    return f"{lesions}, {wording.load(row)}, from donor {row.donor}"

@@ -11,8 +11,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bids_lesionsim import store
+from bids_lesionsim.analysis.effects import MIN_DONORS_OVER_LOADS
 from bids_lesionsim.analysis.results import Results
-from bids_lesionsim.analysis.rows import paper_structures, scored_rows
+from bids_lesionsim.analysis.rows import paper_structures, scored_rows, study_sums
 from bids_lesionsim.analysis.summary import Analysis
 from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.report import (
@@ -27,8 +28,11 @@ from bids_lesionsim.report import (
 )
 from bids_lesionsim.report.answer import answer
 from bids_lesionsim.report.frequency import map_frequency
+from bids_lesionsim.report.headline import Headline
 from bids_lesionsim.report.pages import data_uri, write_page
+from bids_lesionsim.report.results_text import results_paragraph
 from bids_lesionsim.report.slices import Picture, captioned, tiled
+from bids_lesionsim.report.wording import LOADS
 from bids_lesionsim.segmenters.methods import parse_method
 
 _PRINT_DPI = 300
@@ -59,6 +63,9 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
             name: _save_chart(folder, name, each)
             for name, each in _charts(analysis, rows, results.structures)
         }
+    found = Headline(analysis)
+    compared = found.design["methods"] and found.design["n_lesion_cases"]
+    sums = {each.name: each.members for each in study_sums(results.structures)}
     return write_page(
         folder / "report.html",
         "report.html",
@@ -68,7 +75,12 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         design=analysis.summary["design"],
         inference=analysis.summary["inference"],
         methods=[parse_method(name) for name in analysis.summary["design"]["methods"]],
-        answer=answer(analysis, rows),
+        headline=found,
+        members=sums.get(found.structure, ()),
+        answer=answer(found) if compared else [],
+        results_paragraph=results_paragraph(found) if compared else "",
+        loads_are=LOADS[found.design["load_column"]],
+        min_donors=MIN_DONORS_OVER_LOADS,
         segmenters=methods.segmenters(results.provenance),
         structures_measured=methods.measured(results.structures),
         charts=drawn,
@@ -99,11 +111,18 @@ def _charts(
     analysis: Analysis, rows: pd.DataFrame, structures: Sequence[Structure]
 ) -> Iterator[tuple[str, Figure | None]]:
     data, papers = analysis.tables, paper_structures(structures)
-    styles = drawing.method_styles(analysis.summary["design"]["methods"])
+    design = analysis.summary["design"]
+    styles = drawing.method_styles(design["methods"])
+    yield "abs_change", charts.abs_change(data["effects"], data["rescans"], structures, styles)
     yield "bias", charts.bias(data["effects"], structures, styles)
     yield "volume_changes", charts.volume_changes(rows, structures)
     yield "accuracy", charts.accuracy(rows, structures)
-    yield "dose_curves", charts.dose_curves(data["doses"], rows, structures, styles)
+    yield (
+        "dose_curves",
+        charts.dose_curves(
+            data["doses"], data["whole_loads"], design["load_column"], structures, styles
+        ),
+    )
     yield "distance", charts.distance(rows, styles)
     for name, column, label in (
         ("paper_figure3_dice_changes", "delta_dice", "Dice, lesioned − healthy"),

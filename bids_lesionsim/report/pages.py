@@ -30,7 +30,9 @@ _TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(embed=_embed, count_of=wording.count_of, span=wording.span)
+_TEMPLATES.filters.update(
+    embed=_embed, count_of=wording.count_of, span=wording.span, load=wording.load
+)
 
 
 def write_page(path: Path, template: str, **content: object) -> Path:

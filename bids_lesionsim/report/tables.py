@@ -106,21 +106,47 @@ def ranking(frame: pd.DataFrame) -> Table | None:
 
     def beaten(row: Any) -> Cell:
         others = row.steadier_than.split(", ")
-        return Cell(", ".join(place for name, place in places.items() if name in others) or "–")
+        return Cell(
+            ", ".join(places[name] for name in others if places.get(name, "–") != "–") or "–"
+        )
 
     return listing(
         frame,
         {
             "": lambda row: Cell(places[row.method], "text"),
             "Method": text("method", "text strong"),
-            "Lesions": figure("abs_change_pct", 2, "%"),
-            "Sham": figure("sham_abs_change_pct", 2, "%"),
+            "Error": figure("abs_change_pct", 2, "%"),
+            "Sees": figure("atrophy_recovered_pct", 0, "%"),
             "Noise": figure("noise_abs_change_pct", 2, "%"),
             "Dice": figure("healthy_dice", 1),
             "Failed": figure("failure_pct", 1, "%"),
             "Beats": beaten,
         },
     )
+
+
+def at_load(frame: pd.DataFrame, measure: str) -> Table | None:
+    """`frame` is `stated_loads`."""
+    return by_method(
+        frame[frame["measure"] == measure].sort_values("stated_ml", kind="stable"),
+        {"ml": figure("stated_ml"), "Structure": structure},
+        lambda row: Cell(
+            wording.estimate(row, signed=measure == "volume_bias_pct")
+            + f", {wording.count_of(row.n_donors, 'donor')}" * bool(row.n_donors)
+        ),
+    )
+
+
+def atrophy(frame: pd.DataFrame) -> Table | None:
+    return by_method(
+        frame.rename(columns={"recovered_pct": "estimate"}),
+        {"Structure": structure},
+        lambda row: Cell(wording.estimate(row, 0, signed=False)),
+    )
+
+
+def by_structure(frame: pd.DataFrame, column: str, digits: int) -> Table | None:
+    return by_method(frame, {"Structure": structure}, figure(column, digits))
 
 
 def comparisons(frame: pd.DataFrame) -> Table | None:

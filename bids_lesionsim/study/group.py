@@ -19,6 +19,7 @@ def run_group(
     *,
     also: Sequence[Path | str] = (),
     group_by: str | None = None,
+    headline: str | None = None,
     allow_incomplete: bool = False,
     nprocs: int | None = None,
     work_dir: Path | str | None = None,
@@ -34,7 +35,7 @@ def run_group(
     )
     out = OutputFolder(Path(output_dir).resolve())
     with threadpool_limits(1), store.locked(out.lock("group")):
-        analysis = analyse(results)
+        analysis = analyse(results, headline)
         own = {
             "skipped": results.skipped,
             "failures": results.failures,

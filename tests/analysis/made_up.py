@@ -18,6 +18,7 @@ VOLUMES_MM3 = np.repeat([8000.0, 3500, 5000, 1600, 3800, 1100, 500, 19000], 2)[:
 DICE = np.repeat([91.0, 87, 90, 86, 85, 79, 77, 93], 2)[:15]
 # The volume change for each ml of lesions, for a method whose sensitivity is 1.
 PCT_PER_ML = np.repeat([-0.05, 0.25, 0.03, 0.0, -0.04, 0.0, 0.1, 0.0], 2)[:15]
+SIGHT = 0.85
 VERSIONS = {"fusion": {"fusion": "2"}, "first": {"run_first_all": "FSL 6.0.7"}}
 LESION_COLUMNS = [
     *("host", "case", "donor", "lesion", "type", "status", "reason"),
@@ -35,29 +36,37 @@ def made_up_results(
     methods=("fusion", "fusion+mask", "first"),
     sensitivity=None,
     databases=("healthy",),
-    controls=("noise", "sham"),
+    controls=("noise", "sham", "atrophy"),
+    sees=None,
+    placed_share=1.0,
     manual_labels=True,
     failure_rate=0.0,
     always_failing=(),
     folder=Path("out"),
     seed=0,
 ):
-    """`sensitivity` scales PCT_PER_ML by method: by default 1, 2, ... and a fifth for a remedy."""
+    """`sensitivity` scales PCT_PER_ML by method: by default 1, 2, ... and a fifth for a remedy.
+
+    `sees` is the share of any change that a segmenter measures, if it is not 0.85. `placed_share`
+    is of the drawn volume, and NaN in a folder of release 0.2.0.
+    """
     random = np.random.default_rng(seed)
     cases, skipped = _cases(n_people, n_rescans, n_donors, doses_ml, databases, controls, random)
+    cases["drawn_ml"] = cases.load_ml / placed_share
     segmenters = list(dict.fromkeys(method.split("+")[0] for method in methods))
     tables = {}
     for method in dict.fromkeys([*segmenters, *methods]):
         segmenter = method.split("+")[0]
         usual = (segmenters.index(segmenter) + 1) * (1 if method == segmenter else 0.2)
         strength = (sensitivity or {}).get(method, usual)
-        table = _metrics(cases, strength, segmenters.index(segmenter), seed, random)
+        sight = (sees or {}).get(segmenter, SIGHT)
+        table = _metrics(cases, strength, sight, segmenters.index(segmenter), seed, random)
         failed = random.random(len(cases)) < failure_rate * (cases.kind != "healthy").to_numpy()
         failed = np.repeat(failed | (method in always_failing), len(NAMES))
         table.loc[failed, list(COLUMNS)] = np.nan
         table.loc[failed, "status"] = "failed"
         if method != segmenter:
-            shared = np.repeat(cases.kind.isin(["healthy", "noise"]).to_numpy(), len(NAMES))
+            shared = np.repeat(cases.donor.isna().to_numpy(), len(NAMES))
             table.loc[shared] = tables[segmenter].loc[shared]
         tables[method] = table
     columns = ["host", "case", "method", "structure", "status", *COLUMNS]
@@ -97,6 +106,7 @@ def with_structures(results, structures):
 def _cases(n_people, n_rescans, n_donors, doses_ml, databases, controls, random):
     loads_ml = {f"p{i + 1:02}": load for i, load in enumerate(np.geomspace(3, 40, n_donors))}
     plan = [HEALTHY, *[Case("noise", repeat=1)] * ("noise" in controls)]
+    plan += [Case("resampled"), Case("atrophy")] * ("atrophy" in controls)
     for donor in loads_ml:
         plan += [Case("lesion", donor, dose) for dose in (None, *doses_ml)]
         plan += [Case("sham", donor)] * ("sham" in controls)
@@ -137,7 +147,7 @@ def _cases(n_people, n_rescans, n_donors, doses_ml, databases, controls, random)
     )
 
 
-def _metrics(cases, strength, segmenter_number, seed, random):
+def _metrics(cases, strength, sight, segmenter_number, seed, random):
     anatomy = np.random.default_rng([seed, 1])  # the same for every method
 
     def effect(column):
@@ -154,8 +164,9 @@ def _metrics(cases, strength, segmenter_number, seed, random):
     jitter = random.normal(size=(2, len(cases), len(NAMES))) * ~where("healthy")
     jitter *= np.where(where("noise"), 0.15, 0.25)
     bias = where("lesion") * strength * PCT_PER_ML * load_ml * (1 + 0.2 * person + 0.2 * donor)
-    change_pct = bias + jitter[0]
-    healthy_mm3 = VOLUMES_MM3 * (1 + 0.08 * effect("person"))
+    true_pct = np.where(where("atrophy"), -5.0, 0 * bias)
+    change_pct = (bias + jitter[0] + SIGHT * true_pct) * sight / SIGHT
+    healthy_mm3 = VOLUMES_MM3 * (1 + 0.08 * effect("person") + 0.007 * effect("host"))
     delta_dice = 0.5 * jitter[1] - 0.2 * np.abs(bias)
     dice = DICE - 3 * segmenter_number + 1.5 * effect("host") + delta_dice
     values = {
@@ -166,6 +177,7 @@ def _metrics(cases, strength, segmenter_number, seed, random):
         "volume_mm3": healthy_mm3 * (1 + change_pct / 100),
         "delta_volume_mm3": healthy_mm3 * change_pct / 100,
         "delta_volume_pct": change_pct,
+        "true_delta_volume_pct": true_pct,
         "agreement_dice": 100 - np.abs(change_pct),
         "surface_distance_mm": 0.03 * np.abs(change_pct),
         "lesion_overlap_mm3": np.where(distance_mm == 0, 20.0, 0 * distance_mm),

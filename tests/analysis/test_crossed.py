@@ -27,7 +27,7 @@ def test_a_complete_design_gives_the_crossed_analysis_of_variance():
 def test_where_only_people_differ_it_is_the_t_test_of_people():
     _, cases = design(4, 25)
     people = np.array([1.0, 2.5, 0.2, 4.0])
-    row = crossed.mean(people[cases.person, None], cases).iloc[0]
+    row = crossed.with_interval(crossed.mean(people[cases.person, None], cases), skew=0).iloc[0]
     test = stats.ttest_1samp(people, 0)
     assert (row.p, row.low, row.high) == pytest.approx((test.pvalue, *test.confidence_interval()))
 
@@ -55,7 +55,7 @@ def test_slopes_and_ratios():
     assert np.isnan(crossed.slope(y, np.full_like(x, 0.1), cases).estimate[0])
     up, down = (crossed.size_ratio(*np.abs(pair), cases).iloc[0] for pair in ((x, y), (y, x)))
     assert up.estimate == pytest.approx(np.abs(x).sum() / np.abs(y).sum())
-    assert (up.p, up.low, up.high) == pytest.approx((down.p, 1 / down.high, 1 / down.low))
+    assert (up.p, up.estimate) == pytest.approx((down.p, 1 / down.estimate))
 
 
 @pytest.mark.parametrize(("n_people", "n_donors", "lost"), [(4, 25, 0), (8, 5, 0), (6, 10, 0.3)])
@@ -66,13 +66,32 @@ def test_the_level_holds_where_a_t_test_of_the_cases_fails(n_people, n_donors, l
     assert 0.02 < (crossed.mean(values, cases).p < 0.05).mean() <= 0.07
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_intervals_cover_skewed_effects_that_students_miss(sign):
+    values, cases = design(8, 5, n_columns=2000)
+    donors = np.random.default_rng(1).lognormal(-0.4, 0.8**0.5, (5, 2000))
+    table = crossed.mean(sign * donors[cases.donor_person] + 0.1 * values, cases)
+    plain, widened = (crossed.with_interval(table, skew) for skew in (0, crossed.SKEW_AT_ONE_LOAD))
+    assert ((plain.low < sign) & (sign < plain.high)).mean() < 0.9
+    assert ((widened.low < sign) & (sign < widened.high)).mean() > 0.92
+
+
+def test_an_interval_that_spans_orders_of_magnitude_is_withheld():
+    _, cases = design(3, 3)
+    sizes = np.array([[0.01, 1.0], [0.1, 1.1], [9, 1.3]])[cases.donor_person]
+    wide, narrow = crossed.with_interval(crossed.size(sizes, cases), skew=2).itertuples()
+    assert np.isnan([wide.low, wide.high]).all()
+    assert "too few donors" in wide.note
+    assert 0 < narrow.low < narrow.estimate < narrow.high
+
+
 @pytest.mark.parametrize(
     ("shape", "scale", "note"),
     [((2, 25), 1, "too few people (2)"), ((8, 1), 1, "donors (1)"), ((4, 4), 0, "the same")],
 )
 def test_no_claim_without_evidence(shape, scale, note):
     values, cases = design(*shape)
-    row = crossed.mean(100.1 + scale * values, cases).iloc[0]
+    row = crossed.with_interval(crossed.mean(100.1 + scale * values, cases), skew=2).iloc[0]
     assert row.estimate == pytest.approx(100, abs=3)
     assert row[["low", "high", "p"]].isna().all()
     assert note in row.note

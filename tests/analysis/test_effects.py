@@ -5,6 +5,8 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from bids_lesionsim.analysis import effects
+from bids_lesionsim.analysis.atrophy import recovered
+from bids_lesionsim.analysis.gains import gains
 from bids_lesionsim.analysis.ranking import ranking
 from bids_lesionsim.analysis.rows import ALL, Scores, scored_rows
 from tests.analysis.made_up import NAMES, made_up_results
@@ -12,7 +14,8 @@ from tests.analysis.made_up import NAMES, made_up_results
 
 def with_change(results, change):
     """The same study, with the volume change that `change` computes from its scored rows."""
-    values = change(scored_rows(results))
+    rows = scored_rows(results)
+    values = np.where(rows.kind == "atrophy", rows.delta_volume_pct, change(rows))
     return replace(results, metrics=results.metrics.assign(delta_volume_pct=values))
 
 
@@ -23,12 +26,12 @@ def caudate(results, method="fusion"):
 
 def ranked(results):
     scores = Scores.of(results)
-    table = ranking(scores, results.metrics, effects.effects(scores), effects.comparisons(scores))
-    return table.set_index("method")
+    tables = effects.effects(scores), effects.comparisons(scores), recovered(scores)
+    return ranking(scores, results.metrics, *tables).set_index("method")
 
 
 def test_planted_slopes_are_found_and_absent_ones_are_not():
-    table = effects.effects(Scores.of(made_up_results(n_people=8, n_donors=10, doses_ml=(2, 5))))
+    table = effects.effects(Scores.of(made_up_results(n_people=8, n_donors=20, doses_ml=(2, 5))))
     slopes = table.query("method == 'fusion' and measure == 'slope_pct_per_ml'")
     found, absent = (
         slopes[slopes.structure == name].iloc[0] for name in ("Left-Caudate", "Brain-Stem")
@@ -76,13 +79,14 @@ def test_a_method_that_moves_for_no_reason_is_not_blamed_on_lesions():
         return np.random.default_rng(0).normal(0, 3, len(rows))
 
     results = with_change(made_up_results(), jitter)
-    assert caudate(results).low["abs_change_pct"] > 1
+    assert caudate(results).estimate["abs_change_pct"] > 1
     assert np.isnan(caudate(results).p["abs_change_pct"])
     assert set(ranked(results)[["above_noise", "above_sham"]].stack()) == {"not shown"}
 
 
 def test_correction_is_holms_within_each_family():
-    table = effects.effects(Scores.of(made_up_results())).query("measure == 'volume_bias_pct'")
+    table = effects.effects(Scores.of(made_up_results(n_donors=20)))
+    table = table.query("measure == 'volume_bias_pct'")
     for family in (
         table[(table.method == "first") & table.structure.isin(NAMES)],
         table[(table.method == "first") & ~table.structure.isin([*NAMES, ALL])],
@@ -96,10 +100,58 @@ def test_correction_is_holms_within_each_family():
         ).all()
 
 
+@pytest.mark.parametrize("n_donors", [19, 20])
+def test_a_mean_over_whole_loads_has_an_interval_only_with_many_donors(n_donors):
+    table = caudate(made_up_results(n_donors=n_donors, methods=("fusion",)))
+    given = table[["low", "high", "low_adjusted"]].notna()
+    assert given.loc["volume_bias_pct"].tolist() == [n_donors == 20] * 3
+    assert ("too few donors" in table.note["volume_bias_pct"]) == (n_donors == 19)
+    assert not given.loc[["ratio_to_noise", "delta_dice"]].any(axis=None)
+    assert table.p[["volume_bias_pct", "ratio_to_noise"]].max() < 0.05
+    agreement = table.loc["agreement_dice"]
+    assert n_donors == 19 or agreement.low < agreement.estimate < agreement.high < 100
+
+
+@pytest.mark.parametrize("manual_labels", [True, False])
+def test_a_method_that_misses_real_change_is_unranked_and_last(manual_labels):
+    design = {"methods": ("blind", "blurry", "good"), "manual_labels": manual_labels}
+    table = ranked(made_up_results(sees={"blind": 0, "blurry": 0.45}, **design))
+    assert table.abs_change_pct.idxmax() == table.index[0] == "good"
+    assert table["rank"].fillna(0).tolist() == [1, 0, 0]
+    assert table.atrophy_recovered_pct.tolist() == pytest.approx([85, 0, 45], abs=1)
+    assert set(table.steadier_than) == {""}
+    assert table.note[1:].str.contains("less than half").all()
+
+
+def test_a_smaller_error_that_comes_of_seeing_less_wins_no_rank():
+    design = {"sensitivity": {"dull": 5, "sharp": 4}, "sees": {"dull": 0.55, "sharp": 1}}
+    table = ranked(made_up_results(methods=("dull", "sharp"), **design))
+    assert table.abs_change_pct.idxmin() == "dull"
+    assert table["rank"].to_dict() == {"sharp": 1, "dull": 2}
+    assert table.steadier_than["dull"] == ""
+
+
+def test_without_the_atrophy_control_nothing_is_ranked():
+    table = ranked(made_up_results(methods=("blind", "good"), sees={"blind": 0}, controls=()))
+    assert table["rank"].isna().all()
+    assert table.note.str.contains("no atrophy control").all()
+    assert list(table.index) == ["good", "blind"]
+
+
+def test_a_gain_is_measured_on_the_images_that_both_methods_segmented():
+    def change(rows):
+        remedied = rows.method == "fusion+mask"
+        return (rows.load_ml * np.where(remedied, 0.25, 1)).mask(remedied & (rows.donor == "p06"))
+
+    table = gains(Scores.of(with_change(made_up_results(), change)))
+    assert table.gain_pct.tolist() == pytest.approx([75] * len(table))
+    assert set(zip(table.plain, table.n_donors_helped, strict=True)) == {("fusion", 5)}
+
+
 def test_the_ranking_follows_the_planted_order():
     table = ranked(made_up_results(n_people=8, n_donors=10, failure_rate=0.1))
     assert table["rank"].to_dict() == {"fusion+mask": 1, "fusion": 2, "first": 3}
-    assert table.steadier_than.tolist() == ["first, fusion", "first", ""]
+    assert table.steadier_than.tolist() == ["fusion, first", "first", ""]
     assert table.above_sham["first"] == "yes"
     assert table.failure_pct.between(4, 16).all()
     assert table.healthy_dice["fusion"] - table.healthy_dice["first"] == pytest.approx(3)
@@ -129,10 +181,8 @@ def test_a_control_that_changes_nothing_is_still_exceeded():
     assert set(ranked(with_change(made_up_results(), change)).above_noise) == {"yes"}
 
 
-def test_doses_and_fills():
-    results = made_up_results(doses_ml=(2, 15), methods=("a", "a+fill", "a+wmfill"))
-    scores = Scores.of(with_change(results, lambda rows: rows.load_ml))
-    doses = effects.doses(scores).drop_duplicates("dose_ml")
-    assert doses[["estimate", "n_donors"]].to_numpy().tolist() == [[2, 6], [15, 2]]
+def test_fills():
+    results = made_up_results(methods=("a", "a+fill", "a+wmfill"))
+    scores = Scores.of(results)
     fills = effects.fills(scores, results.fills).set_index(["measure", "remedy"])
     assert fills.estimate["error_ratio_to_wmfill", "fill"] == pytest.approx(0.5, abs=0.02)

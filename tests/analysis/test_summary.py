@@ -8,6 +8,7 @@ import pytest
 
 from bids_lesionsim.analysis.rows import POOLED, scored_rows, whole_donor
 from bids_lesionsim.analysis.summary import analyse
+from bids_lesionsim.errors import UsageError
 from tests.analysis.made_up import made_up_results
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -51,8 +52,8 @@ def test_any_study_gives_every_table_and_says_why_a_test_is_missing(name):
     for key, table in odd.tables.items():
         assert list(table) == list(analysis().tables[key])
         if "p" in table:
-            untested = table.p.isna() & (table.low.isna() if "low" in table else True)
-            assert (untested == (table.note != "")).all(), key
+            lacking = table.low.isna() if "low" in table else table.p.isna()
+            assert (lacking == (table.note != "")).all(), key
 
 
 def test_a_study_of_which_nothing_is_finished():
@@ -75,6 +76,14 @@ def test_a_method_that_always_fails_is_last_and_leaves_the_others_ranked():
     last = tables["ranking"].iloc[-1]
     assert (last.method, last.failure_pct, np.isnan(last["rank"])) == ("first", 100, True)
     assert tables["paper_table5_volume_ranks"]["rank"].notna().tolist() == [True, True, False]
+
+
+def test_the_headline_is_both_thalami_or_what_is_asked_for():
+    assert analysis().summary["headline"] == "Thalamus"
+    small = made_up_results(n_people=1, n_donors=0, methods=("fusion",))
+    assert analyse(small, "left-caudate").summary["headline"] == "Left-Caudate"
+    with pytest.raises(UsageError, match=r"Choose from Left-Thalamus, .*Deep-Grey"):
+        analyse(small, "Cortex")
 
 
 def test_table_3_takes_every_host_once_for_each_segmenter():

@@ -111,7 +111,7 @@ def test_a_qc_page_says_which_files_are_not_there(tmp_path):
     results = made_up_results(n_people=1, n_rescans=1, n_donors=1, methods=(), folder=tmp_path)
     write_images(results, HOST)
     page = write_qc_page(results.locations[HOST][0], results.cases, ["first"]).read_text()
-    assert page.count("No segmentation by first.") == 4
+    assert page.count("No segmentation by first.") == 6
     assert page.count("No image of this scan") == 1
 
 
@@ -121,7 +121,7 @@ def test_a_qc_page_says_which_files_are_not_there(tmp_path):
         ({"manual_labels": False}, "claims nothing beyond its own images"),
         ({"n_donors": 0}, "No image has lesions."),
         ({"methods": ()}, "Nothing was segmented."),
-        ({"always_failing": ["first"]}, "first: no result."),
+        ({"always_failing": ["first"]}, "first: no result on any pair"),
     ],
 )
 def test_a_thin_study_says_what_it_lacks(tmp_path, design, expected):
