@@ -1,174 +1,131 @@
-"""Do the headline tests keep their promises? Simulated studies, through the product's functions.
+"""Do the intervals cover, and do the tests keep their level? Simulated studies say.
 
     python -m benchmarks.inference
 
-Every study draws new people and donors. The structures of a study are independent here, so each
-structure of each method counts as one simulation. Exits 1 if a target is missed.
+Every study draws new people and donors, and goes through the product's own functions. Coverage is
+counted among the intervals that are given. Exits 1 if any covers under 92%, or if any test rejects
+over 7% of true nulls.
 """
 
+import argparse
 import sys
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.responses import LOADS_ML, MODELS, draw_cases, draw_scores, population
+from bids_lesionsim.analysis import effects, loads
+from bids_lesionsim.analysis.atrophy import recovered
 from bids_lesionsim.analysis.crossed import ALPHA
-from bids_lesionsim.analysis.effects import comparisons, effects
-from bids_lesionsim.analysis.metrics import COLUMNS
-from bids_lesionsim.analysis.rows import ALL, Scores
-from bids_lesionsim.analysis.summary import analyse
-from bids_lesionsim.imaging.grid import Array
-from tests.analysis.made_up import NAMES, made_up_results
+from bids_lesionsim.analysis.rows import ALL, CASE, Scores
 
-N_SIMULATIONS = 2000
-N_METHODS = -(-N_SIMULATIONS // len(NAMES))
-MAX_FALSE, MIN_COVERED, MIN_FOUND = 7, 92, 80
-PLANTED_SES = 5
-SKEWED_SES = 20  # an effect so large that its skew outweighs every other variation
-LOAD_LOG_SD = 1.3  # 95% of loads then lie between 0.6 and 100 ml, around a median of 8
-
-
-@dataclass(frozen=True)
-class Design:
-    n_people: int
-    n_donors: int
-    n_rescans: int = 0
-    failure_rate: float = 0.0
-
-    def cases(self) -> pd.DataFrame:
-        """Whole-donor cases with both controls, and loads from 0.8 to 73 ml."""
-        cases = made_up_results(
-            n_people=self.n_people, n_donors=self.n_donors, n_rescans=self.n_rescans, methods=()
-        ).cases
-        loads_ml = np.geomspace(0.8, 73, self.n_donors)
-        by_donor = dict(zip(cases["donor"].dropna().unique(), loads_ml, strict=True))
-        return cases.assign(load_ml=cases["donor"].map(by_donor).fillna(0))
-
-
-DESIGNS = {
-    "4 x 25": Design(4, 25),
-    "8 x 5": Design(8, 5),
-    "unbalanced": Design(6, 10, n_rescans=3, failure_rate=0.2),
+MIN_COVERED_PCT, MAX_FALSE_PCT = 92, 7
+N_DONORS = (5, 10, effects.MIN_DONORS_OVER_LOADS, 25)
+# People, how many of them have a second scan, and the share of segmentations that fail.
+HOSTS = ((8, 3, 0.1), (4, 0, 0.0), (3, 0, 0.0))
+N_COPIES = 4
+N_PAIRS = 9000
+KEY = ["table", "measure", "ml", "model", "variant"]
+STATED = ("stated_loads", "stated_loads, no doses")
+# The measures whose null hypothesis is true in a model.
+NULLS = {
+    "inert": (
+        *("volume_bias_pct", "slope_pct_per_ml", "distance_slope_pct_per_mm", "delta_dice"),
+        *("ratio_to_noise", "surface_ratio_to_noise", "abs_change_ratio", "dice"),
+    ),
+    "either way": (
+        *("volume_bias_pct", "slope_pct_per_ml", "bias_over_sham_pct", "dice"),
+        *("ratio_to_sham", "surface_ratio_to_sham", "abs_change_ratio", "surface_distance_ratio"),
+    ),
 }
-BETWEEN_METHODS = ("abs_change_ratio", "dice")
-SIZE = "abs_change_pct"
-UNTESTED = (SIZE, "excess_over_noise_pct", "excess_over_sham_pct")
-RELATIVE = ("ratio_to_noise", "ratio_to_sham", "abs_change_ratio", SIZE)
-MEASURES = (
-    *("volume_bias_pct", "bias_over_sham_pct", "slope_pct_per_ml", "distance_slope_pct_per_mm"),
-    *("ratio_to_noise", "ratio_to_sham", *UNTESTED, *BETWEEN_METHODS),
-)
 
 
-def simulate(
-    design: Design, measure: str, effect: float, skewed: bool, n_methods: int, seed: int
-) -> pd.DataFrame:
-    """Estimates from studies whose true `measure` is `effect`, a logarithm if it is relative.
-
-    A skewed effect is in proportion to each donor's load, which is log-normal.
-    """
-    random, cases = np.random.default_rng(seed), design.cases()
-    shape = (len(cases), 2 * n_methods if measure in BETWEEN_METHODS else n_methods, len(NAMES))
-
-    def draw(*unit: str) -> Array:
-        codes = cases.groupby(list(unit), dropna=False).ngroup().to_numpy()
-        return random.normal(size=(codes.max() + 1, *shape[1:]))[codes]
-
-    # People, donors and single cases vary alike, and differently for lesions and each control.
-    systematic, own = draw("person", "kind") + draw("donor", "kind"), random.normal(size=shape)
-    is_noise = (cases["kind"] == "noise").to_numpy()
-    systematic[is_noise] = np.sqrt(2) * draw("person")[is_noise]
-    signed = systematic + own
-    size = np.abs(signed) / np.sqrt(6 / np.pi)  # its mean is 1
-    distance_mm = 10 + 3 * draw("donor") + random.normal(size=shape)
-    share = np.exp(LOAD_LOG_SD * draw("donor") - LOAD_LOG_SD**2 / 2) if skewed else np.ones(shape)
-    share[(cases["kind"] != "lesion").to_numpy()] = 0
-    if measure in BETWEEN_METHODS:
-        share[:, 1::2] = 0
-
-    if measure in RELATIVE:
-        change = size * (1 + np.expm1(effect) * share)
-    elif measure == "slope_pct_per_ml":
-        change = (effect * share + 0.1 * systematic) * cases[["load_ml"]].to_numpy()[
-            ..., None
-        ] + own
-    elif measure == "distance_slope_pct_per_mm":
-        change = 20 + signed + effect * share * distance_mm
-    else:
-        change = (size if "excess" in measure else signed) + effect * share
-    change[random.random(shape) < design.failure_rate] = np.nan
-    return pd.concat(_estimates(cases, change, distance_mm, measure), ignore_index=True)
-
-
-def _estimates(
-    cases: pd.DataFrame, change: Array, distance_mm: Array, measure: str
-) -> Iterator[pd.DataFrame]:
-    estimate, step = (comparisons, 2) if measure in BETWEEN_METHODS else (effects, N_METHODS)
-    for first in range(0, change.shape[1], step):
-        part = np.s_[:, first : first + step]
-        metrics = dict.fromkeys(COLUMNS, change[part] * np.nan)
-        metrics.update(delta_volume_pct=change[part], dice=change[part])
-        metrics.update(lesion_distance_mm=distance_mm[part])
-        methods = tuple(str(first + i) for i in range(change[part].shape[1]))
-        table = estimate(Scores(cases, methods, metrics, tuple(NAMES)))
-        yield table[(table["measure"] == measure) & (table["structure"] != ALL)]
-
-
-def calibration(design: Design, measure: str) -> dict[str, float]:
-    """Percentages of the simulations."""
-
-    def run(effect: float, skewed: bool, seed: int) -> tuple[pd.Series, pd.Series]:
-        table = simulate(design, measure, effect, skewed, N_METHODS, seed)[:N_SIMULATIONS]
-        truth = np.exp(effect) if measure in RELATIVE else effect
-        events = {
-            "covered": (table["low"] <= truth) & (truth <= table["high"]),
-            "overstated": table["low"] > truth,
-            "rejected": np.nan if measure in UNTESTED else table["p"] < ALPHA,
-        }
-        return table["estimate"], 100 * pd.DataFrame(events).mean()
-
-    estimates, null = run(0, skewed=False, seed=1)
-    true_se = (np.log(estimates) if measure in RELATIVE else estimates).std()
-    _, planted = run(PLANTED_SES * true_se, skewed=False, seed=2)
-    _, skewed = run(SKEWED_SES * true_se, skewed=True, seed=3)
-    return {
-        "false": null["rejected"],
-        "covered": planted["covered"],
-        "found": planted["rejected"],
-        "skewed_covered": skewed["covered"],
-        "skewed_overstated": skewed["overstated"],
-        "skewed_found": skewed["rejected"],
+def estimates(scores: Scores) -> pd.DataFrame:
+    """The rows of every table that has intervals."""
+    undosed = scores.take(scores.cases[scores.cases["dose_ml"].isna()])
+    with_remedy = np.arange(len(scores.methods)).reshape(-1, 2).T
+    tables = {
+        STATED[0]: loads.at_stated_loads(scores),
+        STATED[1]: loads.at_stated_loads(undosed),
+        "doses": loads.doses(scores),
+        "atrophy": recovered(scores).assign(measure="recovered_pct"),
+        "effects": effects.effects(scores),
+        "comparisons": effects.comparisons(scores, with_remedy),
+        "fills": _fills(scores.whole_donor()),
     }
+    return _keyed(tables)
 
 
-def false_in_any_structure(design: Design) -> float:
-    """The percentage of null studies that claim a bias in some structure, after correction."""
-    table = simulate(design, "volume_bias_pct", 0, False, N_SIMULATIONS, seed=4)
-    return 100 * (table.groupby("method")["p_adjusted"].min() < ALPHA).mean()
+def _fills(lesion: Scores) -> pd.DataFrame:
+    """A surface's movement stands in for a fill's error. It is the more skewed of the two."""
+    errors = pd.DataFrame(lesion["surface_distance_mm"][..., 0], columns=lesion.methods)
+    long = lesion.cases[CASE].join(errors).melt(CASE, var_name="remedy", value_name="error_pct")
+    table = effects.fills(lesion, long)
+    return table.rename(columns={"remedy": "method"}).assign(structure=ALL)
+
+
+def _keyed(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    names = {"stated_ml": "ml", "dose_ml": "ml", "recovered_pct": "estimate"}
+    parts = [each.rename(columns=names).assign(table=n) for n, each in tables.items() if len(each)]
+    rows = pd.concat(parts, ignore_index=True)
+    code, methods = pd.factorize(rows["method"])
+    model, _, variant = np.array([name.split("/") for name in methods], object)[code].T
+    return rows.assign(model=model, variant=variant, ml=rows["ml"].fillna(0))
+
+
+def truths(random: np.random.Generator) -> pd.Series:
+    """What each estimate comes to in a very large study; at a stated load, at exactly that load."""
+
+    def scored(at_ml: float | None = None) -> Scores:
+        scores = draw_scores(population(random, N_PAIRS, at_ml), 1, 0, random)
+        # With one person on paper, the pairs need no table of every person with every donor.
+        return replace(scores, cases=scores.cases.assign(person=0))
+
+    rows = estimates(scored())
+    parts = [rows[~rows["table"].isin(STATED)]]
+    for ml in loads.STATED_LOADS_ML:
+        parts.append(_keyed(dict.fromkeys(STATED, loads.at_stated_loads(scored(ml)))))
+    return pd.concat(parts).query("structure == @ALL").set_index(KEY)["estimate"].rename("truth")
+
+
+def simulate(n_studies: int) -> pd.DataFrame:
+    """Counts of intervals and tests, by the number of donors, table, measure and model."""
+    random = np.random.default_rng(0)
+    truth, parts = truths(random), []
+    for n_donors, study in product(N_DONORS, range(n_studies)):
+        n_people, n_rescans, failure_rate = HOSTS[study % len(HOSTS)]
+        cases = draw_cases(n_people, n_rescans, random.choice(LOADS_ML, n_donors), random)
+        rows = estimates(draw_scores(cases, N_COPIES, failure_rate, random)).join(truth, on=KEY)
+        counts = rows[KEY].assign(
+            donors=n_donors,
+            estimates=rows["estimate"].notna(),
+            given=rows["low"].notna(),
+            covered=rows["truth"].between(rows["low"], rows["high"]),
+            tested=rows["p"].notna(),
+            rejected=rows["p"] < ALPHA,
+        )
+        parts.append(counts.groupby(["donors", *KEY]).sum())
+    return pd.concat(parts).groupby(["table", "measure", "donors", "model"]).sum()
 
 
 def main() -> int:
-    rows = {
-        (name, measure): calibration(design, measure)
-        for name, design in DESIGNS.items()
-        for measure in MEASURES
-    }
-    table = pd.DataFrame(rows).T
-    print(table.round(1).to_string())
-    corrected = pd.Series({name: false_in_any_structure(each) for name, each in DESIGNS.items()})
-    print(f"\nA false bias in any of 15 structures, % of studies:\n{corrected.to_string()}")
-
-    results = made_up_results(n_people=20, n_donors=50, databases=("a", "b"))
-    start = time.process_time()
-    analyse(results)
-    print(f"\n1,000 lesion cases, controls, 3 methods: {time.process_time() - start:.1f} s of CPU")
-    return int(
-        max(table["false"].max(), corrected.max()) > MAX_FALSE
-        or table["covered"].min() < MIN_COVERED
-        or table["found"].min() < MIN_FOUND
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=60, help="for each number of donors")
+    counts = simulate(parser.parse_args().studies)
+    by_row = ["table", "measure", "donors"]
+    covered = (100 * counts["covered"] / counts["given"]).groupby(by_row).min().unstack()
+    totals = counts.groupby(by_row).sum()
+    given = (100 * totals["given"] / totals["estimates"]).unstack()
+    print(
+        f"Intervals that cover, in the worst of {len(MODELS)} models (%); and how often given (%)"
     )
+    print(pd.concat({"covered": covered, "given": given}, axis=1).round(1).to_string(na_rep="-"))
+    nulls = counts[[measure in NULLS.get(model, ()) for _, measure, _, model in counts.index]]
+    false = (100 * nulls["rejected"] / nulls["tested"]).dropna().groupby(by_row).max().unstack()
+    print(f"\nTrue nulls rejected, in the worse model (%)\n{false.round(1).to_string()}")
+    return int(covered.min(axis=None) < MIN_COVERED_PCT or false.max(axis=None) > MAX_FALSE_PCT)
 
 
 if __name__ == "__main__":

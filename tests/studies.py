@@ -9,6 +9,8 @@ from bids_lesionsim.tsv import read_table
 
 def participant_arguments(data, out, *more):
     inputs = ["--ms-dir", data.ms, "--atlas-dir", data.atlases]
+    # The default doses would triple most tests' work.
+    inputs += ["--loads", "none"] * ("--loads" not in more)
     return [str(word) for word in (data.healthy, out, "participant", *inputs, *more)]
 
 

@@ -84,7 +84,14 @@ def _add_design(group: options.Group) -> None:
         metavar="paper|all|FILE.tsv",
         help="the paper's 15 (default); those and the ventricles; or those and a table of your own",
     )
-    add_list(group, "--loads", type=float, metavar="ML", help="also graft these nested doses")
+    add_list(
+        group,
+        "--loads",
+        type=options.number_or_none,
+        metavar="ML",
+        help="also graft doses of these placed volumes, for every method; or none "
+        "(default: 1.5 7, for fusion and its remedies alone)",
+    )
     group.add_argument(
         "--preset",
         choices=("paper",),
@@ -140,6 +147,11 @@ def _add_group_level(group: options.Group) -> None:
     group.add_argument(
         "--group-by", metavar="COLUMN", help="divide the hosts by a column of participants.tsv"
     )
+    group.add_argument(
+        "--headline",
+        metavar="STRUCTURE",
+        help="the structure or sum that the report opens with (default: Thalamus, both sides)",
+    )
     add_list(group, "--also", type=Path, metavar="OTHER_OUT", help="pool other output folders")
     group.add_argument(
         "--allow-incomplete", action="store_true", help="report even though results are missing"
@@ -182,7 +194,7 @@ def study_of(args: argparse.Namespace) -> "Study":
         atlas_dir=args.atlas_dir,
         methods=_listed("--methods", args.methods, methods),
         controls=_listed("--controls", args.controls, CONTROLS),
-        loads_ml=args.loads or (),
+        loads_ml=args.loads,
         settings=replace(settings, **{k: value for k, value in given.items() if value is not None}),
         selection=options.selection(args),
         segmenter_options=options.segmenter_options(args),
@@ -223,6 +235,7 @@ def _group(args: argparse.Namespace) -> None:
         args.output_dir,
         also=args.also or (),
         group_by=args.group_by,
+        headline=args.headline,
         allow_incomplete=args.allow_incomplete,
         nprocs=args.nprocs,
         work_dir=args.work_dir,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_lesionsim.cli.app import build_parser
+from bids_lesionsim.cli.options import number_or_none
 from bids_lesionsim.cli.shell import positive
 from bids_lesionsim.inputs.selection import DonorFolder
 from bids_lesionsim.version import __version__
@@ -71,8 +72,8 @@ def _input(action: argparse.Action) -> dict[str, Any]:
 def _type(action: argparse.Action) -> dict[str, Any]:
     if action.nargs == 0:
         return {"type": "Flag"}
-    if action.type in (int, positive, float):
-        return {"type": "Number", "integer": action.type is not float}
+    if action.type in (int, positive, float, number_or_none):
+        return {"type": "Number", "integer": action.type in (int, positive)}
     is_file = action.type in (Path, DonorFolder.parse) and action.dest not in _MADE_BY_THE_APP
     return {"type": "File" if is_file else "String"}
 

@@ -93,3 +93,10 @@ def add_nprocs(group: Group) -> None:
         metavar="N",
         help="cores to use (default: all that this job may)",
     )
+
+
+def number_or_none(text: str) -> float | str:
+    try:
+        return text if text == "none" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor none") from None

@@ -22,12 +22,12 @@ from bids_lesionsim.model.cases import Case
 from bids_lesionsim.model.scans import Atlas, Dataset, Donor, Host, Scan
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.open_data.fetch import find_atlases
-from bids_lesionsim.segmenters.methods import Method, needs_atlases
+from bids_lesionsim.segmenters.methods import Method, needs_atlases, parse_method
 from bids_lesionsim.segmenters.protocol import Segmenter
 from bids_lesionsim.segmenters.registry import check_remedy, ready_segmenter
 from bids_lesionsim.simulation import toolbox
 from bids_lesionsim.study import sections
-from bids_lesionsim.study.design import Study, check_distinct
+from bids_lesionsim.study.design import DOSED_BY_DEFAULT, Study, check_distinct
 from bids_lesionsim.study.plan import Plan, Source, read_plans
 from bids_lesionsim.workflow.ledger import Ledger
 from bids_lesionsim.workflow.provenance import Provenance
@@ -39,6 +39,7 @@ class Cohort:
     """`segmenters` and their `versions` are by name, `sham_sources` by host, `quality` by file.
 
     `extraction` has the provenance of each scan's brain extraction, where that is BET's.
+    With `has_default_doses`, the doses among `cases` are for `fusion` alone.
     """
 
     hosts: Sequence[Host]
@@ -53,23 +54,36 @@ class Cohort:
     extraction: Mapping[Scan, Provenance]
     quality: Mapping[Path, ScanQuality]
     structures: Sequence[Structure]
+    has_default_doses: bool
 
     @property
     def datasets(self) -> list[Dataset]:
         return list(dict.fromkeys(s.dataset for s in (*self.hosts, *self.donors, *self.atlases)))
 
-    def plan(self, imported: Sequence[str]) -> Plan:
+    def cases_of(self, segmenter: str) -> tuple[Case, ...]:
+        takes_doses = not self.has_default_doses or segmenter == DOSED_BY_DEFAULT
+        return tuple(case for case in self.cases if takes_doses or case.dose_ml is None)
+
+    def plans(self, imported: Sequence[str]) -> list[Plan]:
+        """One for each set of methods that have the same cases."""
+
         def source(scan: Scan, has_labels: bool = False) -> Source:
             return Source(scan.dataset.name, scan.person, dict(scan.traits), has_labels)
 
-        return Plan(
-            hosts={host.name: source(host, host.labels is not None) for host in self.hosts},
-            donors={donor.label: source(donor) for donor in self.donors},
-            cases=self.cases,
-            methods=[*(method.name for method in self.methods), *imported],
-            datasets=[dataset.name for dataset in self.datasets],
-            synthetic=is_synthetic(self.hosts[0].dataset),
-        )
+        methods: dict[tuple[Case, ...], list[str]] = {}
+        for name in (*(method.name for method in self.methods), *imported):
+            methods.setdefault(self.cases_of(parse_method(name).segmenter), []).append(name)
+        return [
+            Plan(
+                hosts={host.name: source(host, host.labels is not None) for host in self.hosts},
+                donors={donor.label: source(donor) for donor in self.donors},
+                cases=cases,
+                methods=names,
+                datasets=[dataset.name for dataset in self.datasets],
+                synthetic=is_synthetic(self.hosts[0].dataset),
+            )
+            for cases, names in (methods or {tuple(self.cases): []}).items()
+        ]
 
 
 def assemble(
@@ -134,6 +148,7 @@ def assemble(
         extraction,
         quality,
         structures,
+        study.has_default_doses(),
     )
 
 

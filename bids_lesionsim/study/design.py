@@ -16,6 +16,10 @@ from bids_lesionsim.segmenters.registry import SegmenterOptions, defined_names
 
 CONTROLS = ("noise", "sham", "atrophy")
 DEFAULT_METHODS = ("fusion", "fusion+mask")
+# Placed volumes. As drawn, they come to about 2 and 10 ml, at which the report states the bias.
+DEFAULT_LOADS_ML = (1.5, 7.0)
+# The one segmenter that is quick enough to be given doses that nobody asked for.
+DOSED_BY_DEFAULT = "fusion"
 PAPER_METHODS = ("freesurfer", "first", "vote")
 
 
@@ -23,6 +27,9 @@ PAPER_METHODS = ("freesurfer", "first", "vote")
 class Study:
     """`methods` defaults to the built-in ones. The segmenters that `segmenter_options` defines,
     and those whose results `imports` names by derivatives folder, are run as well.
+
+    Every method gets the doses in `loads_ml`. With None, `fusion` and its remedies alone get 1.5
+    and 7 ml; with an empty list, there are no doses.
     """
 
     healthy_dir: Path | str
@@ -30,7 +37,7 @@ class Study:
     atlas_dir: Path | str | None = None
     methods: Sequence[str] = DEFAULT_METHODS
     controls: Sequence[str] = CONTROLS
-    loads_ml: Sequence[float] = ()
+    loads_ml: Sequence[float] | None = None
     settings: Settings = field(default_factory=Settings)
     selection: Selection = field(default_factory=Selection)
     segmenter_options: SegmenterOptions = field(default_factory=SegmenterOptions)
@@ -38,17 +45,19 @@ class Study:
     structures: Path | str = "paper"
 
     def __post_init__(self) -> None:
-        for name in ("ms_dirs", "methods", "controls", "loads_ml"):
+        for name in ("ms_dirs", "methods", "controls", *["loads_ml"] * (self.loads_ml is not None)):
             object.__setattr__(self, name, one_or_more(getattr(self, name)))
-        for name in ("methods", "controls"):
-            if [str(word).lower() for word in getattr(self, name)] == ["none"]:
+        for name in ("methods", "controls", "loads_ml"):
+            if [str(word).lower() for word in getattr(self, name) or ()] == ["none"]:
                 object.__setattr__(self, name, ())
         if unknown := set(self.controls) - set(CONTROLS):
             raise UsageError(
                 f"There is no control {min(unknown)!r}: choose {', '.join(CONTROLS)} or none."
             )
-        if not all(isinstance(ml, Real) and 0.01 <= float(ml) <= 1000 for ml in self.loads_ml):
-            raise UsageError("--loads are lesion volumes from 0.01 to 1000 ml.")
+        if not all(
+            isinstance(ml, Real) and 0.01 <= float(ml) <= 1000 for ml in self.loads_ml or ()
+        ):
+            raise UsageError("--loads are lesion volumes from 0.01 to 1000 ml, or none.")
         if not self.ms_dirs and (self.loads_ml or self.selection.donors):
             raise UsageError("--loads and --donor-label need donors: give --ms-dir.")
 
@@ -75,6 +84,10 @@ class Study:
             taken.add(name.lower())
         return methods
 
+    def has_default_doses(self) -> bool:
+        segmenters = {method.segmenter for method in self.parsed_methods()}
+        return self.loads_ml is None and DOSED_BY_DEFAULT in segmenters
+
     def cases(self, donors: Sequence[str]) -> list[Case]:
         """Every host's cases. One noise case, and a sham for each donor, support the comparison."""
         cases = [HEALTHY]
@@ -83,9 +96,10 @@ class Study:
         # With no donors, the default is the healthy cases alone.
         if "atrophy" in self.controls and (donors or self.controls != CONTROLS):
             cases += RESAMPLED, ATROPHY
+        loads_ml = DEFAULT_LOADS_ML if self.has_default_doses() else self.loads_ml or ()
         for donor in donors:
             cases.append(Case("lesion", donor))
-            cases.extend(Case("lesion", donor, float(load)) for load in sorted({*self.loads_ml}))
+            cases.extend(Case("lesion", donor, float(load)) for load in sorted({*loads_ml}))
             if "sham" in self.controls:
                 cases.append(Case("sham", donor))
         return cases

@@ -34,7 +34,7 @@ def import_tasks(
         ).task()
         for name, imported in {n: read_imported(Path(f)) for n, f in imports.items()}.items()
         for host in cohort.hosts
-        for case in cohort.cases
+        for case in cohort.cases_of(name)
     ]
 
 

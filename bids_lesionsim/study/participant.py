@@ -124,7 +124,7 @@ def run_participant(
         return RunSummary(
             {t.name: done[t.name].status if t.name in done else "to do" for t in tasks}
         )
-    plan = cohort.plan(list(study.imports))
+    plans = cohort.plans(list(study.imports))
     with ledger.joining(everything, structures, overwrite=overwrite):
         describe(
             out.root,
@@ -132,9 +132,10 @@ def run_participant(
             cohort.datasets,
             cohort.structures,
             works=len(done) < len(tasks),
-            synthetic=plan.synthetic,
+            synthetic=plans[0].synthetic,
         )
-        plan.save(out)
+        for plan in plans:
+            plan.save(out)
         for host in cohort.hosts:
             if host.labels is None:
                 for case in HEALTHY, RESAMPLED, ATROPHY:
@@ -145,7 +146,7 @@ def run_participant(
     if not part:
         # Opened anew, to know the provenance of the jobs that have joined since.
         ledger = sections.study_ledger(out)
-        scoring = scoring_tasks(ledger, read_plans(out), plan.hosts)
+        scoring = scoring_tasks(ledger, read_plans(out), plans[0].hosts)
         records |= Runner(ledger, resources).run(scoring, "Scoring")
     if problems := incomplete(records) + _failed_everywhere(tasks, records):
         if stage == "segment" and not all(ledger.current(task.name) for task in simulation):

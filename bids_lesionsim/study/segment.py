@@ -39,6 +39,7 @@ class SegmentStage:
 
     def tasks(self) -> list[Task]:
         cohort = self.cohort
+        wanted = {m.segmenter: set(cohort.cases_of(m.segmenter)) for m in cohort.methods}
         tasks = [
             task
             for host in cohort.hosts
@@ -47,6 +48,7 @@ class SegmentStage:
             ]
             for case in cohort.cases
             for method in cohort.methods
+            if case in wanted[method.segmenter]
             for task in job.tasks(case, applied(method, case))
         ]
         return list({task.name: task for task in tasks}.values())
