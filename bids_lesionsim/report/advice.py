@@ -56,13 +56,14 @@ def _remedy(found: Headline, tool: str, in_full: bool) -> Point:
     shown = found.is_shown_steadier(best, tool)
     if overall.gain_pct < _WORTHWHILE_GAIN_PCT:
         helps_here = own.gain_pct >= _WORTHWHILE_GAIN_PCT
-        lead = f"{best} may help the {found.words}." if helps_here else f"{best} gains little."
+        otherwise = "gains little" if overall.gain_pct > 0 else "is no better here"
+        lead = f"{best} may help the {found.words}." if helps_here else f"{best} {otherwise}."
     elif own.gain_pct < 0:
         lead = f"{best} helps overall, but not the {found.words}."
     else:
         lead = f"Use {best} if you have lesion masks." if shown else f"{best} looks worth using."
     sentences = [f"Its error is {gain(found, best)}{_price(found, best, tool)}."]
-    if in_full:
+    if in_full and overall.gain_pct > 0:
         helped = (
             f"It helped with {overall.n_donors_helped} of {count_of(overall.n_donors, 'donor')}"
         )

@@ -186,7 +186,7 @@ def _against_rescans(found: Headline, tool: str) -> Point:
     for control, words in _CONTROLS.items():
         causes[words] = found.effect(tool, f"{control}_abs_change_pct").estimate
     changes = [(cause, size) for cause, size in causes.items() if pd.notna(size)]
-    lead = "unknown, as it has results on no two scans of one person."
+    lead = "unknown, as it measured nobody in two real scans."
     if rescan.n_people:
         (cause, size), difference = changes.pop(0), rescan.abs_difference_pct
         lead = (

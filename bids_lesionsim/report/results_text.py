@@ -51,8 +51,9 @@ def _of_tool(found: Headline, tool: str) -> Iterator[str]:
     if pd.notna(recovered):
         yield f"It recovered {share(recovered)} of known atrophy, averaged over the structures."
     for remedy in found.remedies(tool):
+        gained = bool(found.row("gains", remedy, ALL).gain_pct > 0)
         verdict = "significant" if found.is_shown_steadier(remedy, tool) else "no significant"
-        test = f" ({verdict} gain overall)" * found.can_test
+        test = f" ({verdict} gain overall)" * (found.can_test and gained)
         yield f"With {remedy}, the mean absolute change was {gain(found, remedy)}{test}."
 
 

@@ -72,7 +72,7 @@ def test_changes_that_cancel_still_make_a_structure_the_worst():
 def test_with_no_bias_none_is_claimed():
     words = said(study(sensitivity={"fusion": 0, "fusion+mask": 0}))
     assert "is not significant" in words.size
-    assert words.advice.startswith("fusion+mask gains little.")
+    assert words.advice.startswith(("fusion+mask gains little.", "fusion+mask is no better"))
 
 
 def test_an_effect_that_shams_have_too_is_not_laid_on_the_lesions():
