@@ -5,14 +5,15 @@ to span what age does, not to copy any one brain.
 """
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from bids_lesionsim.anatomy.structures import LEFT_RIGHT_VALUES, PAPER_VALUES
-from bids_lesionsim.augmentation.deformation import swelling
+from bids_lesionsim.augmentation.deformation import growing, turning
 from bids_lesionsim.augmentation.noise import smooth_noise
 from bids_lesionsim.imaging.filters import double, gaussian, halve, ramp
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.volume import Image, Labels
-from bids_lesionsim.registration.transforms import Linear, Warp
+from bids_lesionsim.registration.transforms import Warp
 from bids_lesionsim.registration.working import cell_grid_of, halved
 
 _BODIES, _TEMPORAL_HORNS, _THIRD_VENTRICLE = (4, 43), (5, 44), (14,)
@@ -54,21 +55,14 @@ def _atrophy(image: Image, labels: Labels, age: float, rng: np.random.Generator)
     cells = total.grid
     total = total.with_data(total.data * (1 + 0.15 * smooth_noise(cells, 12, rng)))
     tissue = halve((image.data > _DARKEST_TISSUE) & ~np.isin(labels.data, PAPER_VALUES))
-    warp = Warp.from_linear(Linear(np.eye(4)), cells)
-    for _ in range(_GROWTH_STEPS):
-        growth = warp.pull(total, cells).data / _GROWTH_STEPS
-        warp = swelling(growth - tissue * growth.sum() / tissue.sum(), cells).then(warp)
+    warp = growing(total, tissue, _GROWTH_STEPS)
     wobble_mm = np.stack([0.7 * smooth_noise(cells, 10, rng) for _ in range(3)])
     return Warp(warp.linear, warp.displacement_mm + wobble_mm, cells)
 
 
 def _tilt(grid: Grid, rng: np.random.Generator) -> Warp:
-    turn, _ = np.linalg.qr(np.eye(3) + np.cross(np.eye(3), rng.normal(0, _TILTS_RADIANS)))
-    centre_mm = grid.to_world([np.divide(grid.shape, 2)])[0]
-    matrix = np.eye(4)
-    matrix[:3, :3] = turn * np.sign(turn.diagonal())
-    matrix[:3, 3] = centre_mm - matrix[:3, :3] @ centre_mm
-    return Warp.from_linear(Linear(matrix), cell_grid_of(grid))
+    rotation = Rotation.from_rotvec(rng.normal(0, _TILTS_RADIANS))
+    return Warp.from_linear(turning(rotation, grid), cell_grid_of(grid))
 
 
 def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) -> Image:

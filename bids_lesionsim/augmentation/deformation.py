@@ -1,9 +1,12 @@
 """Smooth deformations that change volumes by a known amount."""
 
 import numpy as np
+from nibabel.affines import from_matvec
+from scipy.spatial.transform import Rotation
 
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.grid import Array, Grid
+from bids_lesionsim.imaging.volume import Image
 from bids_lesionsim.registration.transforms import Linear, Warp
 
 
@@ -20,6 +23,22 @@ def swelling(growth: Array, grid: Grid) -> Warp:
     voxels = np.stack([np.fft.irfftn(1j * w * potential, grid.shape, (0, 1, 2)) for w in waves])
     displacement_mm = np.einsum("ab,b...->a...", np.float32(grid.affine[:3, :3]), voxels)
     return Warp(Linear(np.eye(4)), displacement_mm, grid)
+
+
+def growing(log_growth: Image, yielding: Array, steps: int) -> Warp:
+    """A warp for large changes of volume, in small steps. The `yielding` voxels make room."""
+    grid = log_growth.grid
+    warp = Warp.from_linear(Linear(np.eye(4)), grid)
+    for _ in range(steps):
+        growth = warp.pull(log_growth, grid).data / steps
+        warp = swelling(growth - yielding * growth.sum() / yielding.sum(), grid).then(warp)
+    return warp
+
+
+def turning(rotation: Rotation, grid: Grid) -> Linear:
+    """A rotation about the middle of a grid."""
+    centre_mm = grid.to_world(np.divide(grid.shape, 2))
+    return Linear(from_matvec(rotation.as_matrix(), centre_mm - rotation.apply(centre_mm)))
 
 
 def volume_ratio(warp: Warp) -> Array:

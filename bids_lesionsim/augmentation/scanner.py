@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from bids_lesionsim.augmentation.deformation import turning
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Volume
@@ -37,11 +38,8 @@ def padded(volume: V, widths: tuple[tuple[int, int], ...]) -> V:
 def tilted(volume: V, degrees: tuple[float, float, float]) -> V:
     """The head turned inside the scanner, about the x, y and z axes. The header does not tell."""
     volume = padded(volume, ((20, 20),) * 3)
-    centre_mm = volume.grid.to_world(np.array(volume.grid.shape) / 2)
-    matrix = np.eye(4)
-    matrix[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
-    matrix[:3, 3] = centre_mm - matrix[:3, :3] @ centre_mm
-    return resample(volume, volume.grid, matrix)
+    rotation = Rotation.from_euler("xyz", degrees, degrees=True)
+    return turning(rotation, volume.grid).pull(volume, volume.grid)
 
 
 def biased(image: Image, brain: Array, strength: float) -> Image:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from bids_lesionsim.anatomy.structures import CEREBRAL_WHITE_MATTER, LATERAL_VENTRICLES
-from bids_lesionsim.augmentation.deformation import swelling
+from bids_lesionsim.augmentation.deformation import growing
 from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.volume import Image, Labels
-from bids_lesionsim.registration.transforms import Linear, Warp
 
 _THIRD_VENTRICLE = 14
 _GROWTH_STEPS = 8
@@ -19,12 +18,7 @@ def enlarge_ventricles(t1w: Image, labels: Labels, factor: float) -> tuple[Image
     grid = t1w.grid
     ventricles = Image(np.isin(labels.data, (*LATERAL_VENTRICLES, _THIRD_VENTRICLE)), grid)
     white = np.isin(labels.data, CEREBRAL_WHITE_MATTER)
-    warp = Warp.from_linear(Linear(np.eye(4)), grid)
-    csf = ventricles.data
-    for _ in range(_GROWTH_STEPS):
-        growth = np.log(factor) / _GROWTH_STEPS * (csf - white * csf.sum() / white.sum())
-        warp = swelling(growth, grid).then(warp)
-        csf = warp.pull(ventricles, grid).data
+    warp = growing(ventricles.with_data(np.log(factor) * ventricles.data), white, _GROWTH_STEPS)
     # A thin ventricle is mostly partial volume, which stretching would turn into grey tissue.
     dark = np.percentile(t1w.data[ventricles.data > 0], 20)
     noise = np.random.default_rng(0).normal(0, 0.015 * np.median(t1w.data[white]), grid.shape)

@@ -13,6 +13,7 @@ from bids_lesionsim.anatomy.structures import (
     PAPER_VALUES,
 )
 from bids_lesionsim.anatomy.template import template_brain, template_labels
+from bids_lesionsim.augmentation.noise import smooth_noise
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
@@ -50,7 +51,7 @@ def make_person(rng: np.random.Generator, spacing_mm: float, load_ml: float = 0.
     if load_ml:
         lesions = _draw_lesions(rng, labels, load_ml)
         t1w = t1w * _lesion_contrast(rng, lesions, spacing_mm)
-    bias = resample(Image(_smooth_noise(rng, lattice, 40.0), lattice), grid).data
+    bias = resample(Image(smooth_noise(lattice, 40.0, rng), lattice), grid).data
     t1w = t1w * (1 + _BIAS_SD * bias) + _NOISE_SD * rng.standard_normal(grid.shape, np.float32)
     t1w = np.rint(np.maximum(t1w * rng.uniform(0.8, 1.2), 1)) * inside
     return Person(Image(t1w, grid), labels, Mask(lesions, grid))
@@ -81,13 +82,6 @@ def _respaced(grid: Grid, spacing_mm: float) -> Grid:
     return Grid((x, y, z), grid.affine @ np.diag([spacing_mm] * 3 + [1.0]))
 
 
-def _smooth_noise(rng: np.random.Generator, grid: Grid, sigma_mm: float) -> Array:
-    """Mean 0 and standard deviation 1."""
-    white = rng.standard_normal(grid.shape, np.float32)
-    noise = ndimage.gaussian_filter(white, sigma_mm / grid.spacing_mm, mode="wrap")
-    return (noise - noise.mean()) / noise.std()
-
-
 def _random_pose(rng: np.random.Generator) -> Array:
     """A head that is a little smaller than the template, which is large, and not quite straight."""
     pose = np.eye(4)
@@ -98,7 +92,7 @@ def _random_pose(rng: np.random.Generator) -> Array:
 
 def _random_warp(rng: np.random.Generator, lattice: Grid) -> Array:
     """Displacements in mm: smooth noise, and ventricles that swell or shrink."""
-    warp = _WARP_MM * np.stack([_smooth_noise(rng, lattice, 14.0) for _ in range(3)])
+    warp = _WARP_MM * np.stack([smooth_noise(lattice, 14.0, rng) for _ in range(3)])
     outward = lattice.to_world(np.moveaxis(np.indices(lattice.shape), 0, -1)) - _VENTRICLE_CENTRE_MM
     reach = np.exp(-(outward**2).sum(axis=-1) / (2 * _VENTRICLE_REACH_MM**2))
     swelling = rng.uniform(-0.05, 0.2) * reach * np.moveaxis(outward, -1, 0)
@@ -122,7 +116,7 @@ def _draw_lesions(rng: np.random.Generator, labels: Labels, load_ml: float) -> A
     reach = np.full(len(points), np.inf)
     for centre, radius in zip([*periventricular, *further_out], radii, strict=True):
         reach = np.minimum(reach, np.linalg.norm(points - centre, axis=1) / radius)
-    reach *= np.exp(0.15 * _smooth_noise(rng, grid, 3.0)[white])
+    reach *= np.exp(0.15 * smooth_noise(grid, 3.0, rng)[white])
 
     # The radii are relative: all lesions grow together until they make up the load.
     size = round(1000 * load_ml / grid.voxel_mm3)
