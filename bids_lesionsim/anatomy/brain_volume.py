@@ -1,17 +1,15 @@
 """The volume of brain tissue: cerebrum, cerebellum and brainstem, with lesions and without CSF."""
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import ConvexHull
 
-from bids_lesionsim.anatomy.brain_model import upright_grid
+from bids_lesionsim.anatomy.flat_faces import flat_faces
 from bids_lesionsim.anatomy.template_fit import coarse_template
 from bids_lesionsim.anatomy.tissue import GM, WM, classify_tissue
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.bias_field import bias_field_of
 from bids_lesionsim.imaging.filters import gaussian, ramp, weighted_gaussian
 from bids_lesionsim.imaging.grid import Array
-from bids_lesionsim.imaging.resample import corners_mm, resample
+from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Mask
 
 ALGORITHM = 1
@@ -21,10 +19,7 @@ _DENOISING_SIGMA_MM = 0.7
 _DEPTHS_SIGMA_MM, _CSF_PERCENTILE = 10.0, 0.1
 # Vessels with gadolinium, and fat, over white matter.
 _TOO_BRIGHT = (1.25, 1.5)
-_SLAB_MM = 3.0
-_WIDEST_CORD_MM2 = 800.0
-# A whole brain's outermost slab has 0.26 to 0.38 of the area of its third.
-_FLATTEST_DOME = 0.42
+_SIDES = ("left side", "right side"), ("back", "front"), ("base", "top")
 _CEREBELLUM = (7, 8, 46, 47)
 # An affine fit leaves some of the template's cerebellum outside even a whole brain.
 _LEAST_SHARE_KEPT = 0.6
@@ -38,7 +33,9 @@ def brain_volume_mm3(t1w: Image, brain: Mask, lesions: Mask | None = None) -> fl
     """
     box = brain.grid.box_around(brain.data)
     tissue = _tissue_shares(t1w.crop(box), brain.crop(box), lesions and lesions.crop(box))
-    if side := _cut_side(tissue):
+    for plane in flat_faces(tissue)[:1]:
+        axis = int(np.abs(plane[:3]).argmax())
+        side = _SIDES[axis][int(plane[axis] > 0)]
         raise InputError(
             f"Brain is n/a: the field of view, or blanking, cuts off the brain's {side}."
         )
@@ -68,30 +65,3 @@ def _tissue_shares(t1w: Image, brain: Mask, lesions: Mask | None) -> Image:
     grey = float(np.median(values[_SPARSE][classes[_SPARSE] == GM]))
     shares = ramp(values, csf, grey) - ramp(values, *_TOO_BRIGHT)
     return t1w.with_data(np.where(healthy, shares, brain.data))
-
-
-def _cut_side(tissue: Image) -> str:
-    """Where the brain ends in a flat face, at any angle, rather than in a dome or the cord."""
-    view_mm = corners_mm(tissue.grid)
-    # Whatever the scan's voxels are, each slab then holds the same number of slices.
-    grid = upright_grid(view_mm.min(axis=0), view_mm.max(axis=0), _SLAB_MM / 2)
-    rows = resample(tissue, grid).data > 0.5
-    points_mm = grid.to_world(np.argwhere(rows))
-    is_end = ~ndimage.minimum_filter1d(rows, 3, axis=2, mode="constant")[rows]
-    for plane in _largest_faces(points_mm[is_end]):
-        depths_mm = 1e-3 - plane[3] - points_mm @ plane[:3]
-        counts, _ = np.histogram(depths_mm[depths_mm < 3 * _SLAB_MM], 3, (0, 3 * _SLAB_MM))
-        outer_mm2, _, third_mm2 = counts * grid.voxel_mm3 / _SLAB_MM
-        if outer_mm2 > max(_WIDEST_CORD_MM2, _FLATTEST_DOME * third_mm2):
-            axis = int(np.abs(plane[:3]).argmax())
-            sides = ("left side", "right side"), ("back", "front"), ("base", "top")
-            return sides[axis][int(plane[axis] > 0)]
-    return ""
-
-
-def _largest_faces(points_mm: Array) -> Array:
-    """The planes of the convex hull's largest triangles: an outward normal and an offset each."""
-    hull = ConvexHull(points_mm)
-    a, b, c = points_mm[hull.simplices.T]
-    areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-    return hull.equations[np.argsort(-areas)[:30]]

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy import ndimage
 
+from bids_lesionsim.anatomy.flat_faces import flat_faces, flat_slices
 from bids_lesionsim.anatomy.structures import LATERAL_VENTRICLES, PAPER_STRUCTURES, Structure
 from bids_lesionsim.anatomy.template_fit import coarse_template
 from bids_lesionsim.imaging.filters import dilate
-from bids_lesionsim.imaging.grid import Box, Grid
+from bids_lesionsim.imaging.grid import Array, box_between
 from bids_lesionsim.imaging.morphology import within
-from bids_lesionsim.imaging.volume import Labels, Mask
+from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.imaging.zero_level import blank_value
 from bids_lesionsim.registration.transforms import Linear
 
-# An axis, and the index of the last slice on it that shows the brain.
-Face = tuple[int, int]
+# Four numbers whose product with (i, j, k, 1) is that voxel's distance from a cut, in mm.
+Face = Sequence[float]
 
-_WIDEST_CORD_MM2, _DOME_DEPTH_MM = 450.0, 6.0
 # An affine fit misplaces the brainstem's lower end by about this much.
 _MISFIT_MM = 8.0
 # The template's medulla runs on below this, and many a stripped brain's does not.
@@ -23,42 +25,58 @@ _LOWEST_EXPECTED_MM = -62.0
 _LEAST_BLANK_SHARE = 0.02
 # Labels stop a little short of a cut.
 _TOUCHING_MM = 2.0
+# Blanking up to twice this wide shows as a gap in a label. Cisterns beside one fill up to 3% of it.
+_GAP_MM, _LEAST_GAP_SHARE = 3.0, 0.05
 
 
 def cut_faces(seen: Mask, *, stripped: bool) -> list[Face]:
-    """Where the brain ends in a flat face. `seen` is its voxels that are not blank."""
-    faces, grid = [], seen.grid
-    for axis, spacing_mm in enumerate(grid.spacing_mm):
-        others = tuple(other for other in range(3) if other != axis)
-        areas_mm2 = np.count_nonzero(seen.data, others) * grid.voxel_mm3 / spacing_mm
-        depth = int(np.ceil(_DOME_DEPTH_MM / spacing_mm))
-        for outward in -1, 1:
-            padded = np.pad(areas_mm2, depth)
-            beyond, within_brain = (
-                np.roll(padded, -n)[depth:-depth] for n in (outward, -outward * depth)
-            )
-            # A whole brain ends in a dome, which widens quickly, or in the narrow spinal cord.
-            flat = (beyond == 0) & (areas_mm2 > np.maximum(_WIDEST_CORD_MM2, within_brain / 2))
-            # A stripped scan's view may be cropped to its brain, and a head's never is.
-            edge = 0 if outward < 0 else -1
-            flat[edge] |= not stripped and areas_mm2[edge] > 0
-            faces += [(axis, index) for index in np.flatnonzero(flat).tolist()]
-    return faces
+    """Where the brain is cut. `seen` is its voxels that are not blank."""
+    grid, part = seen.grid, seen.crop(seen.grid.box_around(seen.data))
+    oblique = [plane @ grid.affine for plane in flat_faces(Image(part.data, part.grid))]
+    along_axes = [
+        grid.spacing_mm[axis] * np.append(np.eye(3)[axis], -index)
+        for axis, index in flat_slices(seen, stripped=stripped)
+    ]
+    return [face.tolist() for face in (*along_axes, *oblique)]
 
 
-def slab_around(face: Face, reach_mm: float, grid: Grid) -> Box:
-    axis, index = face
-    reach = int(reach_mm / grid.spacing_mm[axis] + 1e-3)
-    near = slice(max(index - reach, 0), index + reach + 1)
-    x, y, z = (near if other == axis else slice(None) for other in range(3))
-    return x, y, z
+def near_faces(voxels: Array, faces: Iterable[Face], reach_mm: float) -> Array:
+    """For indices of shape (n, 3), whether each lies within reach of a cut."""
+    near = np.zeros(len(voxels), np.bool_)
+    for face in faces:
+        near |= np.abs(voxels @ face[:3] + face[3]) <= reach_mm + 1e-3
+    return near
 
 
-def touching(labels: Labels, faces: Iterable[Face], structures: Sequence[Structure]) -> set[str]:
-    """The structures whose labels reach a cut."""
-    slabs = (labels.data[slab_around(face, _TOUCHING_MM, labels.grid)] for face in faces)
-    values = {value for slab in slabs for value in np.unique(slab).tolist()}
-    return {structure.name for structure in structures if not values.isdisjoint(structure.values)}
+def cut_structures(
+    labels: Labels, t1w: Image, faces: Sequence[Face], structures: Sequence[Structure]
+) -> set[str]:
+    """Those whose labels reach a cut, or have blanking run through them."""
+    voxels = np.argwhere(labels.data != 0)
+    values = labels.data[tuple(voxels.T)]
+    at_cut = set(values[near_faces(voxels, faces, _TOUCHING_MM)].tolist())
+    cut = {each.name for each in structures if not at_cut.isdisjoint(each.values)}
+    gaps = {each.name: _gap_share(voxels[values == each.value], t1w) for each in PAPER_STRUCTURES}
+    if max(gaps.values()) > _LEAST_GAP_SHARE:
+        cut |= {name for name, share in gaps.items() if share > 0}
+        # Other structures have blanks of their own, such as sulci, so a gap in them tells nothing.
+        cut |= {each.name for each in structures if each not in PAPER_STRUCTURES}
+    return cut
+
+
+def _gap_share(own: Array, t1w: Image) -> float:
+    """The blank voxels between a structure's parts, as a share of those that it has."""
+    if not len(own):
+        return 0.0
+    first = own.min(axis=0)
+    is_blank = t1w.data[box_between(first, own.max(axis=0) + 1)] == blank_value(t1w)
+    if not is_blank.any():
+        return 0.0
+    shown = np.zeros_like(is_blank)
+    shown[tuple((own - first).T)] = True
+    reach = np.ceil(_GAP_MM / t1w.grid.spacing_mm).astype(int)
+    closed = ndimage.grey_closing(np.pad(shown & ~is_blank, np.c_[reach, reach]), 2 * reach + 1)
+    return np.count_nonzero(closed[box_between(reach, -reach)] & is_blank) / len(own)
 
 
 def out_of_view(seen: Mask, faces: Iterable[Face], to_template: Linear) -> set[str]:
@@ -74,8 +92,7 @@ def out_of_view(seen: Mask, faces: Iterable[Face], to_template: Linear) -> set[s
     voxels = tuple(expected.T)
     missing = ~within(shown, _MISFIT_MM).data[voxels]
     in_scan = seen.grid.to_voxels(to_template.inverse().map_points(labels.grid.to_world(expected)))
-    for axis, index in faces:
-        missing |= np.abs(in_scan[:, axis] - index) * seen.grid.spacing_mm[axis] < _TOUCHING_MM / 2
+    missing |= near_faces(in_scan, faces, _TOUCHING_MM / 2)
     # Deep in the brain no misfit explains a solid blank, however small.
     surface = dilate(template.image.data == 0, round(_MISFIT_MM / labels.grid.spacing_mm[0]))
     blank = ~(dilate(shown.data, 1) | surface)[voxels]

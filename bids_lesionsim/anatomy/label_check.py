@@ -11,7 +11,6 @@ from bids_lesionsim.anatomy.structures import (
     PAPER_STRUCTURES,
     PAPER_VALUES,
     Structure,
-    only_structures,
     pairs_of,
     values_of,
     volumes_mm3,
@@ -58,7 +57,7 @@ def check_labels(
         return [_failure(f"have their left on the right ({', '.join(swapped)})")]
 
     everything = list(dict.fromkeys((*structures, *PAPER_STRUCTURES)))
-    cut = coverage.touching(labels, quality.cut_faces, everything)
+    cut = coverage.cut_structures(labels, t1w, quality.cut_faces, everything)
     hidden = values_of(s for s in PAPER_STRUCTURES if s.name in quality.out_of_view)
     cut |= {s.name for s in everything if not set(hidden).isdisjoint(s.values)}
     whole = [s for s in PAPER_STRUCTURES if s in centres_mm and s.name not in cut]
@@ -67,19 +66,20 @@ def check_labels(
         *_place_findings({s: centres_mm[s] for s in whole}),
         *_size_findings({s: np.count_nonzero(values == s.value) * voxel_mm3 for s in whole}),
     ]
+    deep = np.flatnonzero(np.isin(values, PAPER_VALUES))[::3]
+    if whole and not findings and _fit_better_shifted(voxels[deep], values[deep], t1w):
+        findings.append(Finding("doubt", "The labels do not follow the structures of the scan."))
     if names := tuple(structure.name for structure in structures if structure.name in cut):
         message = f"Cut by the field of view or by blanking, so not measured: {', '.join(names)}."
         findings.append(Finding("cut", message, names))
     return findings
 
 
-def fit_better_shifted(labels: Labels, t1w: Image) -> bool:
+def _fit_better_shifted(voxels: Array, values: Array, t1w: Image) -> bool:
     """Whether the structures would be more uniform 3 mm away, as another scan's mostly are.
 
     A scan's own labels are a fifth to two thirds less uniform there.
     """
-    voxels = np.argwhere(only_structures(labels).data)[::3]
-    values = labels.data[tuple(voxels.T)]
     steps = np.diag(np.maximum(np.rint(_TRIAL_SHIFT_MM / t1w.grid.spacing_mm), 1).astype(int))
 
     def spread(shift: Array | int) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bids_lesionsim.anatomy.brain import find_brain, is_stripped
 from bids_lesionsim.anatomy.motion import motion_findings
 from bids_lesionsim.anatomy.template_fit import TemplateFit
 from bids_lesionsim.errors import InputError
+from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.model.findings import Finding
@@ -66,7 +68,7 @@ def assess_scan(t1w: Image, lesions: Mask | None = None, brain: Mask | None = No
         seen = brain.with_data(brain.data & shown)
         faces = coverage.cut_faces(seen, stripped=is_stripped(image))
         scan = RegistrationInput(image, brain, lesions)
-        fit = TemplateFit.of(scan, _away_from(faces, brain))
+        fit = TemplateFit.of(scan, partial(_is_at_cut, faces, grid))
     except InputError as error:
         return ScanQuality.failed(str(error))
     if reason := _why_no_upright_t1w(scan, fit):
@@ -79,12 +81,9 @@ def assess_scan(t1w: Image, lesions: Mask | None = None, brain: Mask | None = No
     )
 
 
-def _away_from(faces: Sequence[coverage.Face], brain: Mask) -> Mask:
+def _is_at_cut(faces: Sequence[coverage.Face], grid: Grid, points_mm: Array) -> Array:
     """A cut looks like the brain's surface, and would squeeze the template to fit."""
-    away = np.ones(brain.grid.shape, np.bool_)
-    for face in faces:
-        away[coverage.slab_around(face, _CUT_MARGIN_MM, brain.grid)] = False
-    return brain.with_data(away)
+    return coverage.near_faces(grid.to_voxels(points_mm), faces, _CUT_MARGIN_MM)
 
 
 def _why_no_upright_t1w(scan: RegistrationInput, fit: TemplateFit) -> str:

@@ -1,6 +1,7 @@
 """A quick, coarse fit of a scan's brain to the template. The checks on a scan all go by it."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,8 +11,7 @@ from scipy import ndimage
 from bids_lesionsim.anatomy.template import template_labels, template_scan
 from bids_lesionsim.imaging.filters import dilate, weighted_gaussian
 from bids_lesionsim.imaging.grid import Array
-from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.imaging.volume import Labels, Mask
+from bids_lesionsim.imaging.volume import Labels
 from bids_lesionsim.registration.affine import fit_affine
 from bids_lesionsim.registration.nonrigid import Stage, near_brain, refine
 from bids_lesionsim.registration.protocol import RegistrationInput
@@ -33,11 +33,15 @@ class TemplateFit:
     warp: Warp
 
     @classmethod
-    def of(cls, brain: RegistrationInput, trusted: Mask | None = None) -> "TemplateFit":
-        """Only the `trusted` voxels steer the affine fit."""
+    def of(
+        cls, brain: RegistrationInput, is_left_out: Callable[[Array], Array] | None = None
+    ) -> "TemplateFit":
+        """`is_left_out` says which of some world positions must not steer the affine fit."""
         scan = working_scan(brain, SPACING_MM)
         fixed, moving = scan.halved(), coarse_template()[0].halved()
-        steering = fixed.trust.data * (resample(trusted, fixed.trust.grid).data if trusted else 1)
+        steering, cells = fixed.trust.data.copy(), np.argwhere(fixed.trust.data)
+        if is_left_out:
+            steering[tuple(cells[is_left_out(fixed.trust.grid.to_world(cells))].T)] = 0
         affine = fit_affine(WorkingScan(fixed.image, fixed.trust.with_data(steering)), moving)
         start = Warp.from_linear(affine, fixed.trust.grid)
         return cls(scan, refine(fixed, moving, start, _STAGE, near_brain(fixed)))

@@ -18,28 +18,12 @@ from nibabel.freesurfer.mghformat import MGHError
 from nibabel.spatialimages import HeaderDataError
 
 from bids_lesionsim.errors import InputError, is_out_of_memory
+from bids_lesionsim.imaging.formats import OTHER_FORMATS, READABLE
 from bids_lesionsim.imaging.grid import SCANNER_SPACE, Array, Grid, Storage
 from bids_lesionsim.store import require_file
 
 # A cube of 256 mm at 0.4 mm has 262 million.
 MAX_VOXELS = 600_000_000
-
-# `.voi` is MRIcron's name for `.nii.gz`.
-READABLE = (".nii", ".nii.gz", ".mgz", ".mgh", ".voi")
-# Other formats by ending, each with a way to NIfTI.
-OTHER_FORMATS = {
-    (".nrrd", ".nhdr"): ("NRRD", "3D Slicer's export to a label map, or `c3d`"),
-    (".mha", ".mhd"): ("MetaImage", "`c3d`"),
-    (".gipl", ".gipl.gz", ".vtk"): ("an ITK format", "`c3d`"),
-    (".mnc", ".mnc.gz", ".mnc2"): ("MINC", "`mnc2nii`"),
-    (".img", ".img.gz", ".hdr", ".hdr.gz"): ("half of an Analyze or NIfTI pair", "`fslchfiletype`"),
-    (".dcm", ".ima"): ("DICOM", "`dcm2niix`"),
-    (".par", ".rec"): ("PAR/REC", "`dcm2niix`"),
-    (".head", ".brik", ".brik.gz"): ("AFNI's format", "`3dAFNItoNIFTI`"),
-    (".mif", ".mif.gz", ".mih"): ("MRtrix's format", "`mrconvert`"),
-    (".roi",): ("a list of outlines, as Jim saves them", "Jim's Masker"),
-    (".nii.bz2", ".nii.zst", ".nii.xz", ".zip"): ("packed otherwise than by gzip", "its unpacker"),
-}
 
 _DAMAGE: tuple[Any, ...] = (
     ImageFileError,

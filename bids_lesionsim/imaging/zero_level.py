@@ -10,8 +10,8 @@ _DARK_PERCENTILE, _BRIGHT_PERCENTILE = 0.5, 85
 _UNDERSHOOT = 0.05
 # Where stripping has left no air to go by: the darkest CSF of an MPRAGE, over its white matter.
 _USUAL_CSF = 0.18
-# More of the view than this is not blank only in a head that has its air.
-_FULLEST_STRIPPED_VIEW = 0.8
+# More than this is not blank only in a head that has its air.
+_LARGEST_HEAD_MM3 = 4.5e6
 
 
 def blank_value(image: Image) -> float:
@@ -36,7 +36,7 @@ def zero_level(image: Image, ignore: Mask | None = None) -> float:
         return blank
     if lowest_zero >= 0:
         return 0.0
-    if kept.mean() > _FULLEST_STRIPPED_VIEW:
+    if kept.mean() * image.data.size * image.grid.voxel_mm3 > _LARGEST_HEAD_MM3 or kept.all():
         return dark
     return dark - _USUAL_CSF / (1 - _USUAL_CSF) * (bright - dark)
 
@@ -49,3 +49,12 @@ def with_true_zero(image: Image, ignore: Mask | None = None) -> Image:
     # Only blank voxels may be 0, or they would pass for holes in the brain.
     faintest = 1e-4 * (float(image.data.max()) - zero)
     return image.with_data(np.maximum(image.data - zero, faintest) * (image.data != blank))
+
+
+def on_scale_of(original: Image, changed: Image, ignore: Mask | None = None) -> Image:
+    """`changed` is `with_true_zero(original)` after an edit. Returns `original` after that edit."""
+    shifted = with_true_zero(original, ignore)
+    if shifted is original:
+        return changed
+    restored = changed.data + np.float32(zero_level(original, ignore))
+    return changed.with_data(np.where(changed.data == shifted.data, original.data, restored))

@@ -77,6 +77,12 @@ def assess_file(scan: Scan, t1w: Image, lesions: Mask | None = None) -> ScanQual
     return assess_scan(t1w, lesions, brain)
 
 
+def assessment_key(scan: Scan) -> str:
+    """Changes with what `assess_file` reads besides the images that it is given."""
+    brain = store.file_fingerprint(scan.brain_mask) if scan.brain_mask else None
+    return store.fingerprint([read_object(sidecar(scan.t1w)).get("EchoTime"), brain])
+
+
 def _content_key(scan: Scan) -> str:
     checks = [scan_quality.ALGORITHM, label_check.ALGORITHM, isinstance(scan, Atlas)]
     return store.fingerprint([checks, digests.of_everything(scan)])
@@ -101,15 +107,10 @@ def _passed(scan: Scan, memo: Path | None, remember: bool) -> ScanQuality:
 def _check_labels(file: LabelFile, t1w: Image, quality: ScanQuality, *, whole: bool) -> None:
     """An atlas that lacks a structure would vote against it. A host may lack any."""
     labels = read_structures(file, t1w.grid)
-    remedy = "Check its orientation, and that its dseg.tsv, or --label-scheme, fits its values."
+    remedy = "Check that it is this scan's, and that its dseg.tsv or --label-scheme fits it."
     sizes = zip(PAPER_STRUCTURES, volumes_mm3(labels), strict=True)
     if whole and (absent := [structure.name for structure, size in sizes if not size]):
         raise InputError(f"{file.path} has no voxel of {', '.join(absent)}. {remedy}")
     for finding in label_check.check_labels(labels, t1w, quality, ALL_STRUCTURES):
-        if finding.severity in ("failure", "implausible"):
+        if finding.severity != "cut":
             raise InputError(f"{file.path}: {finding.message} {remedy}")
-    if label_check.fit_better_shifted(labels, t1w):
-        raise InputError(
-            f"{file.path} does not follow the structures of its scan. Check that it belongs to "
-            "that scan, and is in its space."
-        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bids_lesionsim.imaging.header import OTHER_FORMATS, READABLE
+from bids_lesionsim.imaging.formats import OTHER_FORMATS, READABLE
 from bids_lesionsim.model.people import loose_label
 
 EXTENSIONS = (".nii", ".nii.gz")

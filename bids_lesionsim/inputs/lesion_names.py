@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bids_lesionsim.imaging.header import READABLE
+from bids_lesionsim.imaging.formats import READABLE
 from bids_lesionsim.inputs.filenames import EXTENSIONS, IDENTITY, SUFFIXES, BidsFile
 
 

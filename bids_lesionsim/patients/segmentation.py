@@ -196,4 +196,6 @@ def _measured(
     absent = [each.name for each in PAPER_STRUCTURES if each.name not in {*trusted, *untrusted}]
     warnings = [f"The method did not label {', '.join(absent)}."] if absent else []
     whole, reasons = global_volumes(loaded)
+    if named_in(labels.findings, "cut"):
+        whole = {name: mm3 for name, mm3 in whole.items() if name != "Brain"}
     return volumes | trusted | whole, warnings + reasons

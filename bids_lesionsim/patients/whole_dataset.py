@@ -12,7 +12,7 @@ from bids_lesionsim.derivatives.description import check_unclaimed, describe
 from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import IncompleteRunError, Problems
 from bids_lesionsim.inputs import digests
-from bids_lesionsim.inputs.assessment import check_atlases
+from bids_lesionsim.inputs.assessment import assessment_key, check_atlases
 from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.scans import Patient, Scan
@@ -78,6 +78,7 @@ def _tasks(processing: Processing, scans: Sequence[Scan], out: OutputFolder) -> 
                 work=partial(_work, processing, scan, image),
                 outputs=processing.files(image),
                 provenance={**versions, **atlases, **own},
+                algorithm=assessment_key(scan),
             )
             tasks.append(task)
     problems.raise_if_any()
@@ -92,7 +93,7 @@ def _inputs(scan: Scan, stored: Provenance) -> Iterator[tuple[str, dict[str, str
     """A scan's files, for its results with a mask and without, so that a change outdates both."""
     yield from ((section, dict(files)) for section, files in digests.of_t1w(scan).items())
     if not isinstance(scan, Patient) and (section := digests.patient_section(scan)) in stored:
-        yield section, {}
+        yield section, {name: v for name, v in stored[section].items() if name != "lesion mask"}
 
 
 def _work(processing: Processing, scan: Scan, image: Path, workspace: Workspace) -> Outcome:

@@ -11,7 +11,7 @@ from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.cases import HEALTHY
-from bids_lesionsim.report.findings import condensed
+from bids_lesionsim.report.doubts import condensed
 from bids_lesionsim.report.outlines import Outlines
 from bids_lesionsim.report.pages import write_page
 from bids_lesionsim.report.scenes import Scene

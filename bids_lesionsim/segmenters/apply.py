@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from bids_lesionsim.anatomy.label_check import check_labels
 from bids_lesionsim.anatomy.scan_quality import ScanQuality, assess_scan
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure, only_structures
 from bids_lesionsim.errors import LesionSimError, ToolFailedError, ToolTimeoutError
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
-from bids_lesionsim.imaging.zero_level import with_true_zero, zero_level
+from bids_lesionsim.imaging.zero_level import on_scale_of, with_true_zero
 from bids_lesionsim.model.findings import Finding, failure_among
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters import remedies
@@ -95,9 +93,7 @@ def apply_fill(
 
     def fill() -> Checked[Image]:
         filled = remedies.fill(remedy, with_true_zero(t1w, lesions), lesions, atlases, workspace)
-        changed = lesions.data & (filled.data != 0)
-        data = np.where(changed, filled.data + np.float32(zero_level(t1w, lesions)), t1w.data)
-        return Checked(t1w.with_data(data), quality.findings)
+        return Checked(on_scale_of(t1w, filled, lesions), quality.findings)
 
     return _attempt(fill, quality, workspace)
 

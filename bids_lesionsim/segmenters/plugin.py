@@ -1,15 +1,19 @@
 """Holds another package's Python segmenter to the protocol."""
 
+import errno
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint
 from typing import Self
 
-from bids_lesionsim.errors import MissingInputError
+from bids_lesionsim.errors import MissingInputError, ToolFailedError
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters.protocol import MaskAwareSegmenter, mask_aware
 from bids_lesionsim.workflow.workspace import Workspace
+
+# Any other OSError, such as one for damaged weights, is the plug-in's own.
+_MACHINE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EIO, errno.EMFILE, errno.ESTALE}
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Plugin:
             package = {offer.dist.name: offer.dist.version} if offer.dist else {}
             takes_mask = mask_aware(segmenter) is not None
             return cls(offer.name, segmenter.uses_atlases, takes_mask, segmenter, package)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise MissingInputError(
                 f"The segmenter `{offer.name}` ({offer.value}) does not load: {error!r}. "
                 "Repair or reinstall its package."
@@ -46,4 +50,11 @@ class Plugin:
     ) -> Labels:
         # Copies, since ours are shared and the plug-in may work in place.
         mask = {"lesions": lesions.with_data(lesions.data.copy())} if lesions else {}
-        return self.segmenter.segment(t1w.with_data(t1w.data.copy()), atlases, workspace, **mask)
+        try:
+            return self.segmenter.segment(
+                t1w.with_data(t1w.data.copy()), atlases, workspace, **mask
+            )
+        except (SystemExit, OSError) as error:
+            if getattr(error, "errno", None) in _MACHINE_ERRORS:
+                raise
+            raise ToolFailedError(f"`{self.name}` raised {workspace.log_error(error)}") from error

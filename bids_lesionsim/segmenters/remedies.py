@@ -9,6 +9,7 @@ from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.tissue import ALGORITHM as TISSUE_ALGORITHM
 from bids_lesionsim.imaging.morphology import connected_parts, within
 from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.imaging.zero_level import zero_level
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.segmenters.fusion.cache import versions as fusion_versions
@@ -65,4 +66,8 @@ def fill(
 def fill_error_pct(filled: Image, healthy: Image, lesions: Mask) -> float:
     """The mean absolute error within the lesions, against the healthy tissue's mean there."""
     truth = healthy.data[lesions.data].astype(np.float64)
-    return float(100 * np.abs(filled.data[lesions.data] - truth).mean() / truth.mean())
+    return float(
+        100
+        * np.abs(filled.data[lesions.data] - truth).mean()
+        / (truth.mean() - zero_level(healthy))
+    )

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from bids_lesionsim.anatomy.tissue import GM, WM
 from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask, write_volume
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.model.scans import Donor, Scan
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.registration.contrasts import align_contrasts
@@ -27,13 +26,10 @@ TISSUE_FILE = "tissue.nii.gz"
 _BRAIN_FILE = "brain_mask.nii.gz"
 _LESIONS_FILE = "drawn_lesions.nii.gz"
 
-# Interpolation leaves a few negative voxels in CSF; standardising leaves far more.
-_MAX_NEGATIVE_SHARE = 0.1
-
 
 @dataclass(frozen=True, eq=False)
 class PreparedScan:
-    """All on the T1w's grid. `images` are by suffix; `lesions` is a donor's mask as drawn."""
+    """On the T1w's grid. `images` are by suffix, with a true zero; `lesions` are as drawn."""
 
     images: Mapping[str, Image]
     brain: Mask
@@ -61,17 +57,13 @@ class PreparedScan:
 
 
 def prepare_scan(scan: Scan, settings: Settings, workspace: Workspace) -> PreparedScan:
-    t1w = read_image(scan.t1w)
+    t1w = with_true_zero(read_image(scan.t1w))
     brain = _brain(scan, t1w, settings, workspace)
-    if settings.matching == "local":
-        _require_true_zero(scan.t1w, t1w, brain)
 
     images = {T1W: t1w}
     for suffix, path in sorted(scan.contrasts.items()):
-        image = read_image(path)
+        image = with_true_zero(read_image(path))
         images[suffix] = align_contrasts(t1w, image).pull(image, t1w.grid)
-        if settings.matching == "local":
-            _require_true_zero(path, images[suffix], brain)
 
     lesions = drawn_lesions(scan, t1w, brain) if isinstance(scan, Donor) else None
     tissue = toolbox.tissue_classes(t1w, brain, lesions, settings, workspace)
@@ -89,7 +81,7 @@ def save_prepared(prepared: PreparedScan, folder: Path) -> None:
 
 
 def load_prepared(scan: Scan, folder: Path) -> PreparedScan:
-    t1w = read_image(scan.t1w)
+    t1w = with_true_zero(read_image(scan.t1w))
     # A header holds a grid to float32 only, so every volume is given the T1w's own.
     grid = t1w.grid
     contrasts = {
@@ -118,13 +110,3 @@ def _brain(scan: Scan, t1w: Image, settings: Settings, workspace: Workspace) -> 
             "Give a brain mask in that scan's space, or remove it to have one made."
         )
     return brain
-
-
-def _require_true_zero(path: Path, image: Image, brain: Mask) -> None:
-    negative_share = np.mean(image.data[brain.data] < 0)
-    if negative_share > _MAX_NEGATIVE_SHARE:
-        raise InputError(
-            f"{path} is negative in {negative_share:.0%} of the brain, as a standardised image "
-            "is, so a lesion's contrast has no meaning in it. Give the scan with its original "
-            "intensities, or use --matching histogram."
-        )

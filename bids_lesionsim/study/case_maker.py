@@ -17,6 +17,7 @@ from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.imaging.volume import Image
+from bids_lesionsim.imaging.zero_level import on_scale_of
 from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.model.scans import Donor, Host, LabelFile, Scan
 from bids_lesionsim.model.settings import Settings
@@ -158,6 +159,8 @@ class CaseMaker:
     def write_images(
         self, host: Host, case: Case, images: Mapping[str, Image], details: Mapping[str, Any]
     ) -> None:
+        if case != HEALTHY:
+            images = {**images, "T1w": on_scale_of(read_image(host.t1w), images["T1w"])}
         for suffix, image in images.items():
             source = source_uri(host.dataset, host.contrasts.get(suffix, host.t1w))
             description = {

@@ -128,12 +128,16 @@ def assemble(
         check_scans(scans, threads)
         bet, extraction = _bet(study.settings, scans, ledger.provenance)
         simulation_versions |= bet
+    # A run that is refused leaves no new folder behind.
+    keeps_scans, keeps_atlases = (
+        not dry_run and f.exists() for f in (resources.work_dir, resources.cache)
+    )
     with problems.collect():
         # Not in the cache, which segmenters can read.
         memo = resources.work_dir / "checked"
-        quality = assess_scans(scans, threads, memo, remember=not dry_run)
+        quality = assess_scans(scans, threads, memo, remember=keeps_scans)
     with problems.collect():
-        check_atlases(atlases, threads, resources.cache, remember=not dry_run)
+        check_atlases(atlases, threads, resources.cache, remember=keeps_atlases)
     problems.raise_if_any()
     return Cohort(
         hosts,

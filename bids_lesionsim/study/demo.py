@@ -30,6 +30,6 @@ def run_demo(folder: Path | str, *, nprocs: int | None = None) -> Path:
     """
     datasets = make_demo_datasets(Path(folder) / "data")
     out = Path(folder) / "study"
-    study = Study(datasets.healthy, [datasets.ms], datasets.atlases)
+    study = Study(datasets.healthy, [datasets.ms], datasets.atlases, loads_ml=())
     run_participant(study, out, nprocs=nprocs)
     return run_group(out, nprocs=nprocs)

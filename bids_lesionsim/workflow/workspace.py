@@ -23,7 +23,7 @@ class Workspace:
     other_cores: int = 0
     stopping: Event = field(default_factory=Event, compare=False)
 
-    def log_error(self, error: Exception) -> str:
+    def log_error(self, error: BaseException) -> str:
         """Keep an unexpected error's traceback, and return a message that points to it."""
         with self.log.open("a") as file:
             traceback.print_exception(error, file=file)

@@ -7,11 +7,12 @@ import pytest
 
 from bids_lesionsim.anatomy.label_check import check_labels
 from bids_lesionsim.anatomy.scan_quality import assess_scan
-from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.volume import Image, Labels
 from bids_lesionsim.model.findings import failure_among, named_in
+from bids_lesionsim.open_data.demo_people import make_person
 from tests.standins.scans import scan
 from tests.support import SHARED, needs_real_scans
 
@@ -71,16 +72,37 @@ def cuts():
         "view": (T1W.crop(box), LABELS.crop(box), "Brain-Stem"),
         "blank": (*blanked(z < PONS), "Brain-Stem"),
         "oblique": (*blanked(z < PONS - 0.3 * (y - stem_y)), "Brain-Stem"),
+        "tilted slab": (*blanked(np.abs(z - PONS - 0.3 * (y - stem_y)) < 1), "Brain-Stem"),
         "hole": (*blanked(hole), "Left-Putamen"),
     }
 
 
-@pytest.mark.parametrize("how", ["view", "blank", "oblique", "hole"])
+@pytest.mark.parametrize("how", ["view", "blank", "oblique", "tilted slab", "hole"])
 def test_a_cut_structure_is_named_and_the_rest_stand(how):
     t1w, labels, structure = cuts()[how]
     findings = check_labels(labels, t1w, assess_scan(t1w), PAPER_STRUCTURES)
     assert not failure_among(findings)
     assert {structure} <= named_in(findings, "cut") <= {structure, "Left-Pallidum"}
+
+
+def test_an_oblique_cut_through_a_ventricle_is_named_and_bends_no_fit():
+    whole = make_person(np.random.default_rng(0), 2.0).labels
+    _, y, z = np.indices(T1W.grid.shape)
+    height = 0.3 * z - y
+    kept = height < np.percentile(height[np.isin(whole.data, (4, 43))], 90)
+    t1w, labels = T1W.with_data(T1W.data * kept), whole.with_data(whole.data * kept)
+    found = assess_scan(t1w)
+    assert found.findings == []
+    findings = check_labels(labels, t1w, found, ALL_STRUCTURES)
+    assert {"Left-Lateral-Ventricle"} <= named_in(findings, "cut")
+    assert "Left-Putamen" not in named_in(findings, "cut")
+
+
+def test_labels_that_are_a_few_millimetres_off_are_a_doubt():
+    (finding,) = check_labels(
+        LABELS.with_data(np.roll(LABELS.data, 3, 1)), T1W, quality(), PAPER_STRUCTURES
+    )
+    assert (finding.severity, "do not follow" in finding.message) == ("doubt", True)
 
 
 def test_a_view_that_is_cropped_to_the_brain_cuts_nothing():

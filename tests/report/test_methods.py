@@ -3,8 +3,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from bids_lesionsim.report import methods
-from bids_lesionsim.report.findings import condensed
+from bids_lesionsim.report import methods_paragraph
+from bids_lesionsim.report.doubts import condensed
 from bids_lesionsim.segmenters.fusion.training import FEWEST_PEOPLE
 from tests.analysis.made_up import made_up_results
 
@@ -13,7 +13,7 @@ STUDY = made_up_results(n_people=2, n_donors=2, methods=())
 
 def described(name, versions, people=15):
     ran = {"method_versions": {name: versions}, "atlas_people": frozenset([people])}
-    return methods.segmenters(replace(STUDY.provenance, **ran))[name].text
+    return methods_paragraph.segmenters(replace(STUDY.provenance, **ran))[name].text
 
 
 @pytest.mark.parametrize(

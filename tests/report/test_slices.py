@@ -52,15 +52,17 @@ def test_thick_slices_keep_their_shape():
 
 def test_nothing_outside_the_brain_reaches_a_picture(tmp_path):
     head = SCAN.with_data(np.where(BRAIN.data, SCAN.data, 5000))
-    write_check_picture(tmp_path / "head.png", head, BRAIN)
-    write_check_picture(tmp_path / "brain.png", SCAN.with_data(SCAN.data * BRAIN.data), BRAIN)
+    write_check_picture(tmp_path / "head.png", "", [], head, BRAIN)
+    write_check_picture(
+        tmp_path / "brain.png", "", [], SCAN.with_data(SCAN.data * BRAIN.data), BRAIN
+    )
     assert (tmp_path / "head.png").read_bytes() == (tmp_path / "brain.png").read_bytes()
 
 
 def test_the_check_picture_has_the_lesions_above_and_the_labels_below(tmp_path):
     labels, lesions = Labels(10 * LEFT_FRONT_TOP, GRID), Mask(LEFT_FRONT_TOP, GRID)
-    write_check_picture(tmp_path / "check.png", SCAN, BRAIN, labels, lesions, filled=SCAN)
-    halves = np.array_split(np.asarray(PIL.Image.open(tmp_path / "check.png")), 2)
+    write_check_picture(tmp_path / "check.png", "", [], SCAN, BRAIN, labels=labels, lesions=lesions)
+    halves = np.array_split(np.asarray(PIL.Image.open(tmp_path / "check.png"))[42:-56], 2)
 
     def shown(colour):
         return [(half == ImageColor.getrgb(colour)).all(axis=2).any() for half in halves]

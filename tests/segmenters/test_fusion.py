@@ -132,9 +132,9 @@ def test_fill_restores_grey_matter_and_touches_nothing_else(person, blot, atlase
     assert errors[0] < 0.6 * errors[1] < 0.3 * errors[2]
 
 
-def test_a_scan_that_is_no_t1w_is_a_failure(person, atlases, workspace):
+def test_a_scan_that_no_atlas_fits_is_a_failure(person, atlases, workspace):
     data = person.t1w.data
-    inverted = person.t1w.with_data((1.2 * data.max() - data) * (data > 0))
+    inverted = person.t1w.with_data(data[:, :, ::-1])
     assert "fit this scan poorly" in failure_among(
         Fusion().segment(inverted, atlases, workspace).findings
     )

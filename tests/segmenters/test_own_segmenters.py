@@ -176,6 +176,14 @@ class Raising(Bright):
     def segment(self, t1w, atlases, workspace):
         return 1 / 0
 
+class Quitting(Bright):
+    def segment(self, t1w, atlases, workspace):
+        raise SystemExit(0)
+
+class Weightless(Bright):
+    def segment(self, t1w, atlases, workspace):
+        open("absent.h5")
+
 class Bare(Bright):
     def segment(self, t1w, atlases, workspace):
         return t1w.data
@@ -189,7 +197,7 @@ def plugins(tmp_path, monkeypatch):
     (record / "METADATA").write_text("Name: lab-tools\nVersion: 1.5\n")
     offers = [
         f"{name.lower()} = lab_tools:{name}"
-        for name in ("Bright", "Raising", "Bare", "Gone", "Parcellation")
+        for name in ("Bright", "Raising", "Bare", "Gone", "Parcellation", "Quitting", "Weightless")
     ]
     (record / "entry_points.txt").write_text("\n".join(["[bids_lesionsim.segmenters]", *offers]))
     (record.parent / "lab_tools.py").write_text(PLUGIN)
@@ -215,7 +223,13 @@ def apply(method, tmp_path, options=None, **more):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("raising", "ZeroDivisionError"), ("bare", "did not return Labels")]
+    ("name", "message"),
+    [
+        ("raising", "ZeroDivisionError"),
+        ("bare", "did not return Labels"),
+        ("quitting", "SystemExit"),
+        ("weightless", "FileNotFoundError"),
+    ],
 )
 def test_a_plugins_fault_is_a_failed_result(tmp_path, plugins, name, message):
     assert message in apply(name, tmp_path).failure

@@ -51,7 +51,20 @@ def test_manual_labels_that_miss_their_structures_are_refused(small_data, tmp_pa
         nib.affines.from_matvec(np.eye(3), [4, 0, 0]),
     )
     assert participant(data, tmp_path / "out", *PLAIN, "--dry-run") == 65
-    assert "_dseg.nii.gz does not follow the structures" in capsys.readouterr().err
+    assert "_dseg.nii.gz: The labels do not follow the structures" in capsys.readouterr().err
+
+
+def test_a_signed_host_gets_its_graft_on_its_own_scale(small_data, finished, tmp_path):
+    data, out = copy_of(small_data, tmp_path), tmp_path / "out"
+    path = data.healthy / "sub-h1/anat/sub-h1_T1w.nii.gz"
+    t1w = read_image(path)
+    write_volume(path, t1w.with_data(t1w.data / 1000 - 0.5))
+    assert participant(data, out, *ONE_CASE, "--methods", "none") == 0
+    signed, clean = (
+        read_image(o / "sub-h1/anat/sub-h1_desc-msp2_T1w.nii.gz") for o in (out, finished)
+    )
+    changed = clean.data != t1w.data
+    assert np.median(np.abs(1000 * (signed.data + 0.5) - clean.data)[changed]) < 2
 
 
 def test_a_long_echo_time_gives_away_a_flair(small_data, tmp_path, capsys):

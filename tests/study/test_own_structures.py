@@ -33,9 +33,15 @@ def test_a_table_adds_structures_with_their_sides_and_sums(cortex):
     assert "Cortex" in [total.name for total in sums_of(structures)]
 
 
+def test_sides_are_read_however_they_are_written(cortex):
+    cortex.write_text("name\tlabels\nctx-lh-insula\t1035\nctx-rh-insula\t2035\nleft WM\t2\n")
+    sides = [(each.side, each.partner) for each in chosen_structures(cortex)[15:]]
+    assert sides == [("left", "ctx-rh-insula"), ("right", "ctx-lh-insula"), ("left", None)]
+
+
 def test_a_dseg_table_will_do(cortex):
     rows = "".join(f"{each.value}\t{each.name}\n" for each in ALL_STRUCTURES)
-    cortex.write_text(f"index\tname\n{rows}")
+    cortex.write_text(f"index\tname\n0\tUnknown\n{rows}")
     assert chosen_structures(cortex) == chosen_structures("all")
 
 
@@ -44,6 +50,7 @@ def test_a_dseg_table_will_do(cortex):
     [
         ("X\t3.42", "whole numbers"),
         ("X\t1,000", "whole numbers"),
+        ("X\t10,001,035", "spreadsheets"),
         ("X\t70000", "whole numbers"),
         ("X\t", "needs a `name` and its `labels`"),
         ("Left-Thalamus\t9", "another name"),

@@ -282,7 +282,21 @@ def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
 @needs_real_scans
 def test_a_study_of_real_scans(small_data, tmp_path):
     data = type(small_data)(SHARED / "healthy", SHARED / "ms", SHARED / "atlases")
-    one = ("--participant-label", "1004", "--session-label", "1", "--donor-label", "lj26")
+    # Too few atlases for a corrector, whose training would take minutes.
+    few = tmp_path / "few.json"
+    few.write_text(
+        json.dumps({"atlases": {"t1w": {"subject": ["1000", "1001", "1002", "1006", "1007"]}}})
+    )
+    one = (
+        "--bids-filter-file",
+        few,
+        "--participant-label",
+        "1004",
+        "--session-label",
+        "1",
+        "--donor-label",
+        "lj26",
+    )
     assert participant(data, tmp_path, *one, "--methods", "fusion", "--controls", "none") == 0
     assert group(data, tmp_path) == 0
     assert table(tmp_path, "metrics").query("case == 'healthy'").dice.mean() > 86
@@ -294,4 +308,5 @@ def test_a_study_of_real_scans(small_data, tmp_path):
     assert np.allclose(case.affine, host.affine)
     before, after = host.get_fdata(), case.get_fdata()
     assert np.array_equal(after[weights == 0], before[weights == 0])
-    assert np.median(after[weights > 0.9] / before[weights > 0.9]) < 0.9
+    placed = nib.load(f"{stem}_label-L_desc-mslj26_mask.nii.gz").get_fdata() > 0
+    assert np.median(after[placed] / before[placed]) < 0.9
