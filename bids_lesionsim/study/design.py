@@ -25,11 +25,39 @@ PAPER_METHODS = ("freesurfer", "first", "vote")
 
 @dataclass(frozen=True)
 class Study:
-    """`methods` defaults to the built-in ones. The segmenters that `segmenter_options` defines,
-    and those whose results `imports` names by derivatives folder, are run as well.
+    """What to study. A lone path or name stands for a list of one.
 
-    Every method gets the doses in `loads_ml`. With None, `fusion` and its remedies alone get 1.5
-    and 7 ml; with an empty list, there are no doses.
+    Parameters
+    ----------
+    healthy_dir : path
+        A BIDS dataset of the healthy scans that receive lesions.
+    ms_dirs : paths
+        BIDS datasets of patients with lesion masks; ``PREFIX=PATH`` begins its donors' labels with
+        PREFIX. Without any, only the healthy cases are made.
+    atlas_dir : path, optional
+        A BIDS dataset of labelled scans. By default, those of ``lesionsim fetch``.
+    methods : sequence of str
+        Segmenters, each alone or with a remedy. Those of `segmenter_options` and `imports` run too.
+    controls : sequence of {"noise", "sham", "atrophy"}
+        Cases with no lesion, to compare the lesions' effect with.
+    loads_ml : sequence of float, optional
+        Doses to graft, in placed ml, for every method; empty for none. By default, `fusion` and
+        its remedies alone get 1.5 and 7 ml.
+    settings : Settings
+        How the images are simulated.
+    selection : Selection
+        Which scans to take.
+    segmenter_options : SegmenterOptions
+        FreeSurfer's licence, and segmenters of your own.
+    imports : mapping of str to path
+        By method name, derivatives folders of segmentations that were made elsewhere.
+    structures : {"paper", "all"} or path
+        The paper's 15; those and the ventricles; or those and the ones in a table.
+
+    Examples
+    --------
+    >>> Study("data/healthy", ms_dirs="data/ms", methods="first+fill").methods
+    ('first+fill',)
     """
 
     healthy_dir: Path | str

@@ -24,7 +24,35 @@ def run_group(
     nprocs: int | None = None,
     work_dir: Path | str | None = None,
 ) -> Path:
-    """Write `group/` in a folder that the participant level has filled; returns the report."""
+    """Write a study's tables, figures and report into its ``group`` folder.
+
+    Parameters
+    ----------
+    output_dir : path
+        A folder that the participant level has filled.
+    also : paths
+        Other output folders, of other hosts, to pool with it.
+    group_by : str, optional
+        A column of participants.tsv that divides the hosts into databases.
+    headline : str, optional
+        The structure or sum that the report opens with. By default, both thalami.
+    allow_incomplete : bool
+        Go on even though planned results are missing.
+    nprocs : int, optional
+        Cores to use. By default, all that this job may.
+    work_dir : path, optional
+        For scratch files. By default, ``work`` in `output_dir`.
+
+    Returns
+    -------
+    pathlib.Path
+        The report.
+
+    Examples
+    --------
+    >>> run_group("study", headline="Caudate").name
+    'report.html'
+    """
     results = read_results(
         output_dir,
         also=also,

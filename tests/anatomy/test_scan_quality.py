@@ -7,7 +7,7 @@ import pytest
 
 from bids_lesionsim.anatomy.label_check import check_labels
 from bids_lesionsim.anatomy.scan_quality import assess_scan
-from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES, volumes_mm3
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.volume import Image, Labels
@@ -82,7 +82,8 @@ def test_a_cut_structure_is_named_and_the_rest_stand(how):
     t1w, labels, structure = cuts()[how]
     findings = check_labels(labels, t1w, assess_scan(t1w), PAPER_STRUCTURES)
     assert not failure_among(findings)
-    assert {structure} <= named_in(findings, "cut") <= {structure, "Left-Pallidum"}
+    lost = zip(PAPER_STRUCTURES, volumes_mm3(LABELS) - volumes_mm3(labels), strict=True)
+    assert {structure} <= named_in(findings, "cut") <= {each.name for each, mm3 in lost if mm3}
 
 
 def test_an_oblique_cut_through_a_ventricle_is_named_and_bends_no_fit():

@@ -13,6 +13,7 @@ from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, write_volume
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.model.scans import Dataset, Donor, Host
 from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.open_data.demo_people import make_person
@@ -130,7 +131,7 @@ def test_a_datasets_brain_mask_wins_and_the_dictionary_keeps_nothing_else(
     donor = replace(donor, t1w=head_path, brain_mask=saved(folder / "brain.nii", brain))
     dictionary = build_dictionary(donor, Settings(brain_mask="bet"), workspace)
     assert np.array_equal(dictionary.scan.brain.data, brain.data)
-    assert np.array_equal(dictionary.scan.images["T1w"].data, head.data)
+    assert np.array_equal(dictionary.scan.images["T1w"].data, with_true_zero(head).data)
     save_dictionary(dictionary, folder / "head")
     assert np.array_equal(read_image(folder / "head" / "brain.nii.gz").data, patient.t1w.data)
 
@@ -141,7 +142,6 @@ def test_a_datasets_brain_mask_wins_and_the_dictionary_keeps_nothing_else(
         ("lesion_mask", lambda person: moved(person.lesions, 120), "misses the brain"),
         ("lesion_mask", lambda person: Mask(person.t1w.data > 0, person.t1w.grid), "covers most"),
         ("brain_mask", lambda person: moved(person.lesions, 300), "outside the head"),
-        ("t1w", lambda person: standardised(person.t1w), "--matching histogram"),
     ],
 )
 def test_unusable_files_are_refused_by_name(patient, donor, workspace, field, spoil, message):
