@@ -32,7 +32,9 @@ def zero_level(image: Image, ignore: Mask | None = None) -> float:
         return 0.0
     dark, bright = np.percentile(values, [_DARK_PERCENTILE, _BRIGHT_PERCENTILE]).tolist()
     lowest_zero = dark + _UNDERSHOOT * (bright - dark)
-    if blank <= lowest_zero and bright - blank < 2 * (bright - dark):
+    is_air = blank <= lowest_zero and bright - blank < 2 * (bright - dark)
+    # A small positive blank is more likely padding than an offset of the whole image.
+    if is_air and not 0 < blank < _USUAL_CSF * bright:
         return blank
     if lowest_zero >= 0:
         return 0.0
