@@ -12,7 +12,7 @@ from bids_lesionsim.errors import InputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.io import read_image, write_volume
 from bids_lesionsim.imaging.morphology import within
-from bids_lesionsim.imaging.volume import Image, Mask
+from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.imaging.zero_level import with_true_zero
 from bids_lesionsim.model.scans import Dataset, Donor, Host
 from bids_lesionsim.model.settings import Settings
@@ -148,8 +148,3 @@ def test_unusable_files_are_refused_by_name(patient, donor, workspace, field, sp
     path = saved(workspace.scratch / "spoilt.nii", spoil(patient))
     with pytest.raises(InputError, match=f"spoilt.nii.*{message}"):
         prepare_scan(replace(donor, **{field: path}), SETTINGS, workspace)
-
-
-def standardised(t1w):
-    inside = t1w.data != 0
-    return Image(np.where(inside, t1w.data - t1w.data[inside].mean(), 0), t1w.grid)
