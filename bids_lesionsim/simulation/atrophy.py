@@ -29,6 +29,7 @@ LOSS = 0.05
 _GRID_MM = 1.5
 # The template's outlines miss the host's by about a voxel.
 _OUTLINE_MARGIN_MM = 1.5
+_YIELDING_SIGMA_MM = 6.0
 # The deformation has faded by this distance from the structures.
 _REACH_MM = 30.0
 
@@ -48,7 +49,11 @@ def shrinking_region(host: RegistrationInput) -> Mask:
 
 def deformation(region: Mask, case: Case) -> Warp:
     change = LOSS / 2 * (-1 if case == ATROPHY else 1)
-    return swelling(np.float32(change) * region.data, region.grid)
+    inside, sigma = region.data.astype(np.float32), _YIELDING_SIGMA_MM / region.grid.spacing_mm
+    # Each voxel's loss goes to the voxels just outside. If it moved the whole brain, a tool would
+    # see it without looking at any outline.
+    around = (1 - inside) * gaussian(inside / np.maximum(gaussian(1 - inside, sigma), 0.02), sigma)
+    return swelling(np.float32(change) * (inside - around), region.grid)
 
 
 def true_change_pct(region: Mask) -> Image:

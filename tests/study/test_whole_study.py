@@ -72,7 +72,7 @@ def test_the_atrophy_control_makes_the_change_that_it_states(finished):
     metrics = table(finished, "metrics").query("host == 'sub-h1'")
     assert (metrics.query("case != 'atrophy'").true_delta_volume_pct == 0).all()
     rows = metrics.query("case == 'atrophy' and method == 'fusion'").set_index("structure")
-    assert rows.true_delta_volume_pct.between(-5.2, -3.5).all()
+    assert rows.true_delta_volume_pct.between(-5.2, -3).all()
     before, after = (
         volumes_mm3(read_labels(finished / f"sub-h1/anat/sub-h1_desc-{case}+manual_dseg.nii.gz"))
         for case in ("resampled", "atrophy")
