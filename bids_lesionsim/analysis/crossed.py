@@ -17,6 +17,9 @@ from bids_lesionsim.imaging.grid import Array
 
 ALPHA = 0.05
 MIN_UNITS = 3
+# For a mean over people alone. Fewer give intervals such as -60 to 240% of the atrophy, and to
+# keep only the narrow ones would be to keep those that miss.
+MIN_PEOPLE_ALONE = 6
 # A size whose interval's ends differ by more than this factor gets none: it would say nothing.
 MAX_FOLD = 50
 # How far an interval allows for skewed effects. `benchmarks.inference` measures what they cover.
@@ -60,9 +63,10 @@ def mean_of_people(values: Array, cases: pd.DataFrame) -> pd.DataFrame:
     known = pd.DataFrame(values)
     people = known.groupby(cases["person"].to_numpy()).mean()
     estimate, n_people, se = people.mean(), people.count(), people.sem()
+    constant = se <= _ROUNDING * np.maximum(abs(estimate), 1)
     note = np.select(
-        [n_people == 0, n_people < MIN_UNITS, se <= _ROUNDING * np.maximum(abs(estimate), 1)],
-        [_UNKNOWN, f"too few people: intervals need {MIN_UNITS}", _CONSTANT],
+        [n_people == 0, n_people < MIN_PEOPLE_ALONE, constant],
+        [_UNKNOWN, f"too few people: intervals need {MIN_PEOPLE_ALONE}", _CONSTANT],
         "",
     )
     df = (n_people - 1).where(note == "")

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bids_lesionsim import store
+from bids_lesionsim.analysis.crossed import MIN_PEOPLE_ALONE
 from bids_lesionsim.analysis.effects import MIN_DONORS_OVER_LOADS
 from bids_lesionsim.analysis.results import Results
 from bids_lesionsim.analysis.rows import paper_structures, scored_rows, study_sums
@@ -81,6 +82,7 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         results_paragraph=results_paragraph(found) if compared else "",
         loads_are=LOADS[found.design["load_column"]],
         min_donors=MIN_DONORS_OVER_LOADS,
+        min_people=MIN_PEOPLE_ALONE,
         segmenters=methods_paragraph.segmenters(results.provenance),
         structures_measured=methods_paragraph.measured(results.structures),
         charts=drawn,

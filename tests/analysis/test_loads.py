@@ -75,6 +75,13 @@ def test_the_share_recovered_counts_each_person_once_and_only_real_changes():
     assert np.isnan(shares["Brain-Stem"])
 
 
+@pytest.mark.parametrize(("n_people", "given"), [(5, False), (6, True)])
+def test_the_share_recovered_has_an_interval_only_with_enough_people(n_people, given):
+    table = recovered(Scores.of(made_up_results(n_people=n_people, n_donors=0, methods=("a",))))
+    assert set(table.low.notna()) == {given}
+    assert set(table.note.str.startswith("too few people")) == {not given}
+
+
 def test_rescans_are_set_against_their_own_person():
     def volume(rows):
         return rows.person.astype(int) * np.where(rows.host.str.endswith("2"), 101, 99)
