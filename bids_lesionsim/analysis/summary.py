@@ -48,6 +48,8 @@ def analyse(results: Results, headline: str | None = None) -> Analysis:
         **paper_tables(results, scores),
     }
     design = _design(scores, n_skipped=len(results.skipped))
+    versions = results.provenance.method_versions
+    design["imported"] = [name for name, own in versions.items() if own.get("origin") == "imported"]
     summary = {
         "design": design,
         "headline": headline,

@@ -8,7 +8,7 @@ from bids_lesionsim.analysis.crossed import ALPHA, MIN_UNITS
 from bids_lesionsim.analysis.loads import MAX_SCALING
 from bids_lesionsim.analysis.rows import ALL
 from bids_lesionsim.report import wording
-from bids_lesionsim.report.headline import NEW_LESIONS_ML, Headline
+from bids_lesionsim.report.headline import NEW_LESIONS_ML, Headline, has_other_mask
 from bids_lesionsim.report.wording import Point, count_of, listed
 from bids_lesionsim.segmenters.methods import parse_method
 
@@ -20,8 +20,9 @@ def advice(found: Headline, in_full: bool) -> Iterator[Point]:
     for tool in found.sighted:
         if found.remedies(tool):
             yield _remedy(found, tool, in_full)
-    compared = set(found.tables["gains"]["plain"])
-    if untried := [t for t in found.sighted if t not in compared and not parse_method(t).remedy]:
+    # Remedies cannot be applied to imported results.
+    settled = {*found.tables["gains"]["plain"], *found.design["imported"]}
+    if untried := [t for t in found.sighted if t not in settled and not parse_method(t).remedy]:
         methods = listed(f"{tool}+fill" for tool in untried)
         yield Point("Try filling the lesions first:", f"add {methods} to the study.")
     if blind := [tool for tool in found.tools if found.is_blind(tool)]:
@@ -51,7 +52,12 @@ def gain(found: Headline, remedy: str) -> str:
 def _remedy(found: Headline, tool: str, in_full: bool) -> Point:
     """Advises the best of those with a user's mask, and gives every remedy's gain."""
     remedies = found.remedies(tool)
-    best = min(map(parse_method, remedies), key=lambda m: bool(m.flaw or m.exact)).name
+    first = min(map(parse_method, remedies), key=has_other_mask)
+    if has_other_mask(first):
+        gains = " ".join(f"{name}: its error is {gain(found, name)}." for name in remedies)
+        lead = f"Try {tool}+{first.remedy}: no remedy has had the mask that you would have."
+        return Point(lead, gains)
+    best = first.name
     overall, own = (found.row("gains", best, name) for name in (ALL, found.structure))
     shown = found.is_shown_steadier(best, tool)
     if overall.gain_pct < _WORTHWHILE_GAIN_PCT:

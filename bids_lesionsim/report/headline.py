@@ -11,7 +11,7 @@ from bids_lesionsim.analysis.crossed import ALPHA
 from bids_lesionsim.analysis.rows import ALL
 from bids_lesionsim.analysis.summary import Analysis
 from bids_lesionsim.report import wording
-from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.segmenters.methods import Method, parse_method
 
 NEW_LESIONS_ML = 10.0
 _KEYS = {
@@ -37,8 +37,13 @@ class NewLesions:
     abs_change_pct: float = float("nan")
 
 
+def has_other_mask(method: Method) -> bool:
+    """Whether its mask is better or worse than the one that a user would have."""
+    return method.exact or method.flaw is not None
+
+
 class Headline:
-    """A tool is a plain segmenter, or its first remedy if it was not run plain."""
+    """A tool is a plain segmenter or, if that was not run, its first remedy with a user's mask."""
 
     def __init__(self, analysis: Analysis) -> None:
         self.tables, self.design = analysis.tables, analysis.summary["design"]
@@ -50,12 +55,13 @@ class Headline:
             for name, keys in _KEYS.items()
             for row in self.tables[name].itertuples()
         }
-        tools: dict[str, str] = {}
-        for method in self.tables["ranking"]["method"]:
-            segmenter = parse_method(method).segmenter
-            if segmenter not in tools or method == segmenter:
-                tools[segmenter] = method
-        self.tools = list(tools.values())
+        variants: dict[str, list[Method]] = {}
+        for method in map(parse_method, self.tables["ranking"]["method"]):
+            variants.setdefault(method.segmenter, []).append(method)
+        self.tools = [
+            min(own, key=lambda m: (m.remedy is not None, has_other_mask(m))).name
+            for own in variants.values()
+        ]
         self.sighted = [t for t in self.tools if self.is_measured(t) and not self.is_blind(t)]
 
     def row(self, table: str, *key: Hashable) -> Any:

@@ -123,3 +123,18 @@ def test_what_the_study_lacks_is_asked_for():
     assert "add fusion+fill to the study" in words.advice
     assert "36 of 36 images with first" in words.advice
     assert "doses (--loads 10) and the atrophy control" in words.advice
+
+
+@pytest.mark.parametrize("other", ["fusion+mask+exact", "fusion+mask+erode1"])
+def test_only_a_remedy_with_a_users_mask_is_advised_or_stands_for_its_tool(other):
+    design = {"n_donors": 3, "sensitivity": {"fusion": 9, "fusion+mask": 3, other: 0}}
+    advice = said(study(methods=("fusion", other), **design)).advice
+    assert advice.startswith("Try fusion+mask: no remedy has had the mask")
+    assert f"{other}: its error is" in advice
+    assert said(study(methods=(other, "fusion+mask"), **design)).size.startswith("fusion+mask:")
+
+
+def test_imported_results_are_not_sent_to_a_remedy_that_would_be_refused():
+    results = study(n_donors=3, methods=("first", "theirs"))
+    ran = replace(results.provenance, method_versions={"theirs": {"origin": "imported"}})
+    assert "add first+fill to the study" in said(replace(results, provenance=ran)).advice

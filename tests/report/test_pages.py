@@ -165,3 +165,12 @@ def test_the_share_that_t1w_does_not_show_is_of_the_drawn_volume():
     for lesions, share in (drawn, "20.0%"), (results.lesions, "n/a"):
         rows = tables.dropped(replace(results, lesions=lesions)).rows
         assert {row[0].text: row[2].text for row in rows}["not visible on T1w"] == share
+
+
+def test_the_first_screen_says_where_a_mask_was_one_that_no_user_has(tmp_path):
+    design = {"n_people": 1, "n_donors": 1, "methods": ["a+fill+exact"], "controls": ()}
+    results = made_up_results(folder=tmp_path, **design)
+    ran = replace(results.provenance, simulation_versions={"simulation": "1"})
+    page = report(replace(results, provenance=ran), tmp_path).read_text()
+    assert "+exact is given a mask that no user has" in page
+    assert "It gave remedies an exact mask" in page
