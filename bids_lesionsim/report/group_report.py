@@ -35,6 +35,7 @@ from bids_lesionsim.report.results_text import results_paragraph
 from bids_lesionsim.report.slices import Picture, captioned, tiled
 from bids_lesionsim.report.wording import LOADS
 from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.simulation.atrophy import LOSS
 
 _PRINT_DPI = 300
 
@@ -85,6 +86,8 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         min_people=MIN_PEOPLE_ALONE,
         segmenters=methods_paragraph.segmenters(results.provenance),
         structures_measured=methods_paragraph.measured(results.structures),
+        methods_paragraph=methods_paragraph,
+        atrophy_pct=100 * LOSS,
         charts=drawn,
         doubts=doubts.condensed(results.findings, results.cases),
         n_paper_structures=len(paper_structures(results.structures)),

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
 from bids_lesionsim.analysis.results import StudyProvenance
 from bids_lesionsim.analysis.rows import paper_structures
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.report import wording
-from bids_lesionsim.segmenters.methods import parse_method
+from bids_lesionsim.segmenters.methods import Method, parse_method
 
 _FIRST_FUSION_WITH_CORRECTOR = 2
 # `fusion`'s own limit. Importing it would load the whole engine.
@@ -59,6 +61,27 @@ def measured(structures: Sequence[Structure]) -> str:
     if len(names) > _MAX_NAMED_STRUCTURES:
         return wording.count_of(len(structures), "structure")
     return wording.listed(["14 deep grey matter structures", "the brainstem"] * whole + names)
+
+
+def doses(doses_ml: Sequence[float], table: pd.DataFrame, n_methods: int) -> str:
+    """Each dose, with the methods that had it unless all did. `table` is the analysis's `doses`."""
+    measured = table.dropna(subset="estimate")
+    by_methods: dict[tuple[str, ...], list[str]] = {}
+    for ml in doses_ml:
+        methods = tuple(measured.loc[measured["dose_ml"] == ml, "method"].unique())
+        by_methods.setdefault(methods if len(methods) < n_methods else (), []).append(f"{ml:g}")
+    return wording.listed(
+        f"{wording.listed(volumes)} ml" + (f" (for {wording.listed(own)} alone)" if own else "")
+        for own, volumes in by_methods.items()
+    )
+
+
+def flaw(method: Method) -> str:
+    """What was done to its mask, to follow the mask's description."""
+    if method.flaw == "miss":
+        return f", less a random {method.amount}% of its lesions"
+    verb = "eroded" if method.flaw == "erode" else "dilated"
+    return f", {verb} by {method.amount} mm (one voxel at least)" if method.flaw else ""
 
 
 def _fusion(algorithm: str, ran: StudyProvenance) -> str:

@@ -6,6 +6,7 @@ import pytest
 from bids_lesionsim.report import methods_paragraph
 from bids_lesionsim.report.doubts import condensed
 from bids_lesionsim.segmenters.fusion.training import FEWEST_PEOPLE
+from bids_lesionsim.segmenters.methods import parse_method
 from tests.analysis.made_up import made_up_results
 
 STUDY = made_up_results(n_people=2, n_donors=2, methods=())
@@ -27,6 +28,21 @@ def test_the_corrector_is_named_only_where_it_ran(version, people, corrected):
 def test_an_outside_tool_is_named_with_its_release_and_an_import_is_not_taken_for_it():
     assert described("first", {"run_first_all": "FSL 6.0.7"}) == "FIRST, from FSL 6.0.7"
     assert "made elsewhere" in described("first", {"origin": "imported"})
+
+
+def test_each_dose_is_given_with_the_methods_that_had_it():
+    table = pd.DataFrame({"dose_ml": [1.5, 5, 5, 7], "method": [*"aaba"], "estimate": 1.0})
+    text = methods_paragraph.doses([1.5, 5, 7], table, 2)
+    assert text == "1.5 and 7 ml (for a alone) and 5 ml"
+
+
+def test_a_masks_flaw_is_given_with_its_size():
+    none, eroded, missed = (
+        methods_paragraph.flaw(parse_method(f"a+fill{flaw}")) for flaw in ("", "+erode2", "+miss30")
+    )
+    assert not none
+    assert "eroded by 2 mm" in eroded
+    assert "30% of its lesions" in missed
 
 
 def test_one_doubt_on_many_cases_is_one_line():
