@@ -1,4 +1,4 @@
-"""A subject's QC page: each case flickers against the healthy scan that it was made from."""
+"""A subject's QC page: each case flickers against the scan that its change is measured from."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import pandas as pd
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.volume import Image, Labels
-from bids_lesionsim.model.cases import HEALTHY
+from bids_lesionsim.model.cases import ATROPHY, HEALTHY, RESAMPLED, Case
 from bids_lesionsim.report.doubts import condensed
 from bids_lesionsim.report.outlines import Outlines
 from bids_lesionsim.report.pages import write_page
@@ -82,15 +82,21 @@ def _cards(
     healthy = _Side(scene.healthy, known, {})
     structures = next((outlines.focus(labels) for labels in known.values() if labels), None)
     deep = [] if structures is None else [structures]
+
+    def side(row: Any) -> _Side:
+        if row.case == HEALTHY.label:
+            return healthy
+        # With no mask to be given, a remedy is its plain segmenter.
+        ran = {m: m if pd.notna(row.mask) else parse_method(m).segmenter for m in methods}
+        labels = {name: scene.labels(row.case, ran[name]) for name in methods}
+        fills = {name: scene.filled(row.case, parse_method(name).variant) for name in methods}
+        manual = scene.manual(case) if (case := Case(row.kind)).is_deformed else known[_MANUAL]
+        return _Side(scene.image(row.case), labels | {_MANUAL: manual}, fills)
+
+    resampled = next((row for row in rows if row.case == RESAMPLED.label), None)
     for row in sorted(rows, key=lambda row: row.case != HEALTHY.label):
-        lesions = scene.lesions(row.case)
-        changed = healthy
-        if row.case != HEALTHY.label:
-            # With no mask to be given, a remedy is its plain segmenter.
-            ran = {m: m if pd.notna(row.mask) else parse_method(m).segmenter for m in methods}
-            labels = {name: scene.labels(row.case, ran[name]) for name in methods}
-            fills = {name: scene.filled(row.case, parse_method(name).variant) for name in methods}
-            changed = _Side(scene.image(row.case), labels | {_MANUAL: known[_MANUAL]}, fills)
+        lesions, changed = scene.lesions(row.case), side(row)
+        baseline = side(resampled) if resampled and row.case == ATROPHY.label else healthy
         cuts = (
             scene.slicer.through(AXIAL, lesions.data, *deep),
             scene.slicer.through(CORONAL, lesions.data, *deep),
@@ -98,10 +104,11 @@ def _cards(
         )
         yield {
             "case": row,
+            "baseline": (HEALTHY if baseline is healthy else RESAMPLED).label,
             "unsegmented": [name for name in methods if not changed.labels[name]],
             "views": [
                 {
-                    "healthy": healthy.layers(cut, outlines),
+                    "healthy": baseline.layers(cut, outlines),
                     "changed": [] if changed is healthy else changed.layers(cut, outlines),
                     "both": [(_LESIONS, cut.outline(lesions, LESION_COLOUR))],
                 }

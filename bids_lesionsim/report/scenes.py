@@ -3,7 +3,7 @@
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
-from bids_lesionsim.model.cases import HEALTHY
+from bids_lesionsim.model.cases import HEALTHY, Case
 from bids_lesionsim.report.slices import Slicer
 from bids_lesionsim.segmenters.methods import parse_method
 
@@ -43,6 +43,6 @@ class Scene:
         """What a method's changes are measured from: its plain segmenter on the healthy case."""
         return self.labels(HEALTHY.label, parse_method(method).segmenter)
 
-    def manual(self) -> Labels | None:
-        path = self._out.manual_labels(self._host)
+    def manual(self, case: Case = HEALTHY) -> Labels | None:
+        path = self._out.manual_labels(self._host, case)
         return read_labels(path) if path.exists() else None

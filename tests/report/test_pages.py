@@ -107,6 +107,13 @@ def test_every_figure_of_the_paper_is_saved_and_names_stay_text_in_them(out):
     assert set(NAMES) <= {text.text for text in texts}
 
 
+def test_the_atrophy_case_flickers_against_its_own_baseline(out):
+    cards = (out / "sub-01.html").read_text().split('<h3 id="')
+    atrophy = next(card for card in cards if card.startswith(f"{HOST}_atrophy"))
+    assert "<span>resampled</span>" in atrophy
+    assert "<span>healthy</span>" not in atrophy
+
+
 def test_a_qc_page_says_which_files_are_not_there(tmp_path):
     results = made_up_results(n_people=1, n_rescans=1, n_donors=1, methods=(), folder=tmp_path)
     write_images(results, HOST)
