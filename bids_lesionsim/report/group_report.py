@@ -36,6 +36,7 @@ from bids_lesionsim.report.slices import Picture, captioned, tiled
 from bids_lesionsim.report.wording import LOADS
 from bids_lesionsim.segmenters.methods import parse_method
 from bids_lesionsim.simulation.atrophy import LOSS
+from bids_lesionsim.version import __version__
 
 _PRINT_DPI = 300
 
@@ -88,6 +89,7 @@ def write_report(results: Results, analysis: Analysis, folder: Path) -> Path:
         structures_measured=methods_paragraph.measured(results.structures),
         methods_paragraph=methods_paragraph,
         atrophy_pct=100 * LOSS,
+        own_release=__version__,
         charts=drawn,
         doubts=doubts.condensed(results.findings, results.cases),
         n_paper_structures=len(paper_structures(results.structures)),

@@ -43,7 +43,7 @@ def donors(frame: pd.DataFrame) -> Table | None:
             "Scanner": text("scanner"),
             "Voxels": text("shape"),
             "Voxel (mm)": text("voxel_mm"),
-            "Lesion volume (ml)": _range("load_ml", 2),
+            "Visible on T1w (ml)": _range("load_ml", 2),
             "Lesions": _range("lesions", 0),
             "Lesion size (mm³)": _range("lesion_mm3", 0),
         },

@@ -10,6 +10,7 @@ from bids_lesionsim.anatomy.structures import Structure
 from bids_lesionsim.report import tables
 from bids_lesionsim.report.group_report import write_report
 from bids_lesionsim.report.qc import write_qc_page
+from bids_lesionsim.version import __version__
 from tests.analysis.made_up import made_up_results, with_structures
 from tests.report.drawn import write_images
 from tests.support import needs_program
@@ -163,6 +164,8 @@ def test_the_methods_cite_what_ran_and_nothing_else(tmp_path):
     page = report(replace(results, provenance=ran), tmp_path).read_text()
     assert page.count("Modat et al., 2010") == page.count("Patenaude et al., 2011") == 2
     assert "σ = 0.75 mm" in page
+    assert f"The statistics are those of bids_lesionsim {__version__}." in page
+    assert "Visible on T1w (ml)" in page
     assert not any(word in page for word in ("Fischl", "Zhang", "Nyúl", "synthetic"))
 
 
