@@ -52,7 +52,10 @@ def write_qc_page(
     structures: Sequence[Structure] = PAPER_STRUCTURES,
     findings: pd.DataFrame | None = None,
 ) -> Path:
-    """`cases` and `findings` are one subject's rows of those tables. Draws whatever files exist."""
+    """`cases` and `findings` are one subject's rows of those tables. Draws whatever files exist.
+
+    A column `methods` says which of them each case was meant to get.
+    """
     outlines = Outlines(structures)
     hosts = cases["host"].unique()
     manual = [_MANUAL] if any(out.manual_labels(host).exists() for host in hosts) else []
@@ -105,7 +108,9 @@ def _cards(
         yield {
             "case": row,
             "baseline": (HEALTHY if baseline is healthy else RESAMPLED).label,
-            "unsegmented": [name for name in methods if not changed.labels[name]],
+            "unsegmented": [
+                name for name in getattr(row, "methods", methods) if not changed.labels[name]
+            ],
             "views": [
                 {
                     "healthy": baseline.layers(cut, outlines),

@@ -44,7 +44,9 @@ def page_task(
         )
         if ledger.succeeded(task)
     }
-    cases = pd.DataFrame([case_row(ledger, host, case) for host, case, _ in made])
+    cases = pd.DataFrame(
+        [case_row(ledger, host, case) | {"methods": own} for host, case, own in made]
+    )
     methods = sorted({method for _, _, methods in made for method in methods})
     findings = pd.DataFrame(
         [row for entry in made for row in finding_rows(ledger, *entry)], columns=FINDING_COLUMNS
