@@ -50,6 +50,12 @@ RUN pip install --no-cache-dir --no-deps /opt/lesionsim \
     && (cd /opt/lesionsim && rm -r bids_lesionsim build ./*.egg-info) \
     && lesionsim fetch /opt/data --only atlases ${DATA_MIRROR:+--mirror "$DATA_MIRROR"} \
     && chmod -R a+rX /opt/lesionsim /opt/data
+# Prepares the atlases and trains the corrector, so that no run has to.
+ENV LESIONSIM_PREPARED_DIR=/opt/data/prepared
+RUN NUMBA_CACHE_DIR=/tmp/numba OPENBLAS_NUM_THREADS=1 \
+        python -m bids_lesionsim.cli.prepare_atlases "$LESIONSIM_PREPARED_DIR" \
+    && chmod -R a+rX "$LESIONSIM_PREPARED_DIR" \
+    && rm -rf /tmp/*
 # Each image ends by checking, as a user with no account, that its programs can start.
 RUN setpriv --reuid 4321 --regid 4321 --clear-groups \
         lesionsim doctor --require fusion niftyreg vote \

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
-from bids_lesionsim.analysis.metrics import dice
+from bids_lesionsim.analysis.metrics import score_regions
+from bids_lesionsim.analysis.regions import regions_of
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
-from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, VENTRICLES
+from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, VENTRICLES, volumes_mm3
 from bids_lesionsim.augmentation.ageing import aged
 from bids_lesionsim.augmentation.ventricle_growth import enlarge_ventricles
 from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.imaging.resample import resample
-from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
@@ -47,21 +47,15 @@ def measure(
     wall, cpu = time.perf_counter(), time.process_time()
     labels = Fusion().segment(t1w, others, workspace)
     seconds = {"wall_s": time.perf_counter() - wall, "cpu_s": time.process_time() - cpu}
-    rows = [
-        {
-            "structure": structure.name,
-            "is_ventricle": structure in VENTRICLES,
-            "dice": dice(found, manual),
-            "volume_mm3": found.volume_mm3,
-            "error_pct": 100 * (found.volume_mm3 / manual.volume_mm3 - 1),
-        }
-        for structure in ALL_STRUCTURES
-        for found, manual in [
-            [Mask(np.isin(each.data, structure.values), truth.grid) for each in (labels, truth)]
-        ]
-    ]
-    return pd.DataFrame(rows).assign(
-        scan=scan.name, person=scan.person, warnings=len(labels.findings), **seconds
+    found, manual = (regions_of(each, ALL_STRUCTURES) for each in (labels, truth))
+    return pd.DataFrame(score_regions(found, truth=manual, structures=ALL_STRUCTURES)).assign(
+        error_pct=100
+        * (volumes_mm3(labels, ALL_STRUCTURES) / volumes_mm3(truth, ALL_STRUCTURES) - 1),
+        is_ventricle=[structure in VENTRICLES for structure in ALL_STRUCTURES],
+        scan=scan.name,
+        person=scan.person,
+        warnings=len(labels.findings),
+        **seconds,
     )
 
 
@@ -76,7 +70,7 @@ def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--cross-validate", action="store_true")
     parser.add_argument("--ventricles", type=float, metavar="FACTOR", help="enlarge them first")
-    parser.add_argument("--age", type=float, help="age them first, from 0 to 1, as lessons do")
+    parser.add_argument("--age", type=float, help="age them first, from 0 to 1, as training does")
     args = parser.parse_args()
     atlases = labelled_scans(args.data / "atlases")
     if args.cross_validate:

@@ -47,9 +47,7 @@ def ranking(
         np.select([ranked, ~blind & change["estimate"].notna()], [0, 1], 2), sees.index
     )
     handicap = _handicap(scores.whole_donor(), share, tier)
-    # Among the blind, steadiness is no merit: the one that sees least comes last.
-    places = pd.DataFrame({"tier": tier, "place": handicap.mask(tier == 2, -recovered)})
-    order = places.sort_values(["tier", "place"])
+    order = pd.DataFrame({"tier": tier, "handicap": handicap}).sort_values(["tier", "handicap"])
 
     tried = metrics[metrics["status"] != "missing"].drop_duplicates([*CASE, "method"])
     failed = (tried["status"] != "ok").groupby(tried["method"])

@@ -80,6 +80,11 @@ def _dulled(image: Image, labels: Labels, age: float, rng: np.random.Generator) 
     caps = ramp(near * (1 + 0.5 * smooth_noise(cells, 6, rng)), 0.2, 1)
     data *= 1 - age * white * _smoothly_doubled(rng.uniform(0, 0.1) + rng.uniform(0, 0.3) * caps)
 
+    # Confluent lesions can be darker than the caudate that they touch.
+    patches = ramp(near + 0.35 * smooth_noise(cells, 4, rng), 0.55, 1.1) * (near > 0)
+    level = np.float32(rng.uniform(0.55, 1))
+    data -= min(2 * age, 1) * white * _smoothly_doubled(patches) * np.maximum(data - level, 0)
+
     gains = np.ones(256, np.float32)
     for pair in LEFT_RIGHT_VALUES:
         if pair[0] in PAPER_VALUES:

@@ -88,8 +88,9 @@ class LoadedScan:
             )
             load_ml = round(self.lesions.volume_mm3 / 1000, 3)
         warnings = [*(finding.message for finding in made.findings), *warnings]
+        found = made.acquisition.to_json() if made.acquisition else None
         return ScanResult(
-            scan.name, method, volumes_mm3, warnings, bool(made.failure), mask, load_ml
+            scan.name, method, volumes_mm3, warnings, bool(made.failure), mask, load_ml, found
         )
 
     def write_sidecar(
@@ -102,6 +103,8 @@ class LoadedScan:
             "Versions": {GENERATOR: __version__, **versions},
             **more,
         }
+        if result.acquisition:
+            description["Acquisition"] = result.acquisition
         if self.lesions and isinstance(self.scan, Patient):
             description["LesionMask"] = describe_mask(self.scan) | {"File": result.lesion_mask}
         store.write_json(sidecar(image), description)

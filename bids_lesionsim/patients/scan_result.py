@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from bids_lesionsim.anatomy.structures import (
     PAPER_STRUCTURES,
@@ -41,6 +42,8 @@ class ScanResult:
         The mask file that was used.
     lesions_ml : float or None
         Its volume on the scan's grid.
+    acquisition : mapping or None
+        The contrast, enhancement and slice thickness that `fusion` found, as in the sidecar.
     """
 
     scan: str
@@ -50,6 +53,7 @@ class ScanResult:
     failed: bool = False
     lesion_mask: str | None = None
     lesions_ml: float | None = None
+    acquisition: Mapping[str, Any] | None = None
 
 
 def volumes_row(result: ScanResult) -> Row:

@@ -15,6 +15,7 @@ from bids_lesionsim.inputs import digests
 from bids_lesionsim.inputs.assessment import assessment_key, check_atlases
 from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.validation import check_scans
+from bids_lesionsim.model.acquisition import mixture_warning
 from bids_lesionsim.model.scans import Patient, Scan
 from bids_lesionsim.patients.processing import Processing
 from bids_lesionsim.patients.scan_result import COLUMNS, ScanResult, volumes_row
@@ -127,6 +128,9 @@ def _summarise(ledger: Ledger[OutputFolder]) -> None:
         for name, result in (segmented | filled).items()
     ]
     write_scans_page(ledger.out.scans_page, cards)
+    found = {r.scan: r.acquisition for r in segmented.values() if r.acquisition and not r.failed}
+    if mixture := mixture_warning(list(found.values())):
+        log.warning(mixture)
     if outdated := [name for name, result in segmented.items() if _OUTDATED in result.warnings]:
         log.warning("volumes.tsv has n/a for these outdated results: %s.", ", ".join(outdated))
 

@@ -49,6 +49,21 @@ def fit_affine(fixed: WorkingScan, moving: WorkingScan) -> Linear:
     blurred = _blurred(moving, 1.0)
     tries = [_descend(samples, blurred, start, _SIMILARITY, steps=12) for start in starts]
     matrix, _ = min(tries, key=lambda attempt: attempt[1])
+    return _finished(fixed, moving, matrix, fixed_centre)
+
+
+def refit_affine(fixed: WorkingScan, moving: WorkingScan, start: Linear) -> Linear:
+    """`fit_affine`, from a start that is nearly right."""
+    centre_mm, _ = centre_and_radius_mm(fixed.image)
+    matrix = start.matrix.copy()
+    matrix[:3, 3] = start.map_points(centre_mm)
+    return _finished(fixed, moving, matrix, centre_mm)
+
+
+def _finished(
+    fixed: WorkingScan, moving: WorkingScan, matrix: Array, fixed_centre: Array
+) -> Linear:
+    """`matrix` starts from points relative to the fixed brain's centre."""
     samples = _samples(_blurred(fixed, 0.6), fixed_centre, count=12_000)
     matrix, _ = _descend(samples, _blurred(moving, 0.6), matrix, _AFFINE, steps=16)
     matrix[:3, 3] -= matrix[:3, :3] @ fixed_centre

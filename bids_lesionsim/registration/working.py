@@ -78,6 +78,18 @@ def working_spacing_mm(grid: Grid) -> float:
 
 def working_scan(scan: RegistrationInput, spacing_mm: float) -> WorkingScan:
     """Nothing in the result depends on the values of the voxels to ignore."""
+    return with_usual_contrast(in_own_contrast(scan, spacing_mm))
+
+
+def with_usual_contrast(scan: WorkingScan) -> WorkingScan:
+    return replace(scan, image=scan.image.with_data(_usual_contrast(scan.image.data)))
+
+
+def in_own_contrast(scan: RegistrationInput, spacing_mm: float, darkest: float = 0) -> WorkingScan:
+    """`working_scan`, with intensities still in proportion to the scanner's signal.
+
+    A `darkest` above 0 keeps black CSF apart from what lies beyond the brain.
+    """
     scan = replace(scan, image=with_true_zero(scan.image, scan.ignore))
     trusted = scan.brain.data if scan.ignore is None else scan.brain.data & ~scan.ignore.data
     if not (scan.image.data > 0).any(where=trusted):
@@ -85,14 +97,14 @@ def working_scan(scan: RegistrationInput, spacing_mm: float) -> WorkingScan:
     box = scan.image.grid.box_around(scan.brain.data, _MARGIN_MM)
     grid = _cubic_grid(scan.image.grid, box, spacing_mm)
     brain = scan.image.crop(box)
-    image = _regrid(brain.with_data(np.maximum(brain.data, 0) * trusted[box]), grid)
+    image = _regrid(brain.with_data(np.maximum(brain.data, darkest) * trusted[box]), grid)
     sparse = image.data[::3, ::3, ::3]
     data = image.data / np.percentile(sparse[sparse > 0], 85)
     hidden = None
     if scan.ignore is not None:
         hidden = _regrid(brain.with_data(scan.ignore.data[box]), grid).data > 0.01
         data = _inpainted(data, hidden)
-    normalised = Image(_usual_contrast(_bias_corrected(data)), grid)
+    normalised = Image(_bias_corrected(data), grid)
     if hidden is None:
         return WorkingScan.trusted(normalised)
     return WorkingScan(normalised, halved(Image(~hidden, grid)), hidden)

@@ -10,6 +10,7 @@ from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES, Structure, only_
 from bids_lesionsim.errors import LesionSimError, ToolFailedError, ToolTimeoutError
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.imaging.zero_level import on_scale_of, with_true_zero
+from bids_lesionsim.model.acquisition import Acquisition
 from bids_lesionsim.model.findings import Finding, failure_among
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.segmenters import remedies
@@ -31,6 +32,7 @@ class Checked(Generic[V]):
     made: V | None
     findings: Sequence[Finding]
     timed_out: bool = False
+    acquisition: Acquisition | None = None
 
     @property
     def failure(self) -> str:
@@ -102,10 +104,10 @@ def check_result(
     labels: Labels, t1w: Image, quality: ScanQuality, structures: Sequence[Structure]
 ) -> Checked[Labels]:
     """Keeps the structures of labels from any source, and judges them."""
-    own = labels.findings if isinstance(labels, Segmentation) else ()
+    own = labels if isinstance(labels, Segmentation) else Segmentation(labels.data, labels.grid)
     labels = Labels(labels.data, t1w.grid)
-    findings = [*quality.findings, *own, *check_labels(labels, t1w, quality, structures)]
-    return Checked(only_structures(labels, structures), findings)
+    findings = [*quality.findings, *own.findings, *check_labels(labels, t1w, quality, structures)]
+    return Checked(only_structures(labels, structures), findings, acquisition=own.acquisition)
 
 
 def _attempt(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, cast
 
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.model.acquisition import Acquisition
 from bids_lesionsim.model.findings import Finding
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.workflow.workspace import Workspace
@@ -12,9 +13,10 @@ from bids_lesionsim.workflow.workspace import Workspace
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(Labels):
-    """Labels with what their segmenter itself found wrong."""
+    """Labels with what their segmenter itself found wrong, and how it took the scan to be made."""
 
     findings: tuple[Finding, ...] = ()
+    acquisition: Acquisition | None = None
 
 
 class Segmenter(Protocol):

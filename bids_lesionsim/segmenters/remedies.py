@@ -14,6 +14,7 @@ from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.segmenters.fusion.cache import versions as fusion_versions
 from bids_lesionsim.segmenters.fusion.expected_tissue import expected_tissue
+from bids_lesionsim.segmenters.fusion.mask_trimming import without_csf
 from bids_lesionsim.segmenters.inpainting import inpainted
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.segmenters.white_matter_filling import white_matter_filled
@@ -57,6 +58,8 @@ def fill(
     brain = find_brain(t1w, lesions)
     if remedy == "wmfill":
         return white_matter_filled(t1w, brain, lesions)
+    if not (lesions := without_csf(lesions, t1w, brain)).data.any():
+        return t1w
     expected = expected_tissue(RegistrationInput(t1w, brain, lesions), atlases, workspace)
     filled = t1w.data.copy()
     filled[lesions.data] = inpainted(expected, t1w, brain, lesions)

@@ -20,7 +20,11 @@ def save_result(result: "Checked[Labels]", path: Path, description: Mapping[str,
     if result.failure:
         return Outcome(result.status, result.failure)
     warnings = [finding.message for finding in result.findings]
-    write_described(path, result.require(), {**description, "Warnings": warnings or None})
+    found = {
+        "Warnings": warnings or None,
+        "Acquisition": result.acquisition and result.acquisition.to_json(),
+    }
+    write_described(path, result.require(), {**description, **found})
     return Outcome(facts={"findings": [asdict(finding) for finding in result.findings]})
 
 

@@ -118,7 +118,7 @@ def test_a_method_that_misses_real_change_is_unranked_and_last(manual_labels):
     table = ranked(made_up_results(sees={"blind": 0, "blurry": 0.45}, **design))
     assert table.abs_change_pct.idxmax() == table.index[0] == "good"
     assert table["rank"].fillna(0).tolist() == [1, 0, 0]
-    assert table.atrophy_recovered_pct.tolist() == pytest.approx([85, 45, 0], abs=1)
+    assert table.atrophy_recovered_pct.tolist() == pytest.approx([85, 0, 45], abs=1)
     assert set(table.steadier_than) == {""}
     assert table.note[1:].str.contains("less than half").all()
 

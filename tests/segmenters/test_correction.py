@@ -57,7 +57,7 @@ def test_it_is_learned_once_and_alike_on_any_cores_in_any_order(
         np.testing.assert_array_equal(ours, theirs)
 
 
-def test_no_lesson_is_voted_on_by_its_own_person(atlases, workspace, monkeypatch):
+def test_no_training_image_is_voted_on_by_its_own_person(atlases, workspace, monkeypatch):
     rescan = replace(atlases[1], person=atlases[0].person)
     voters, fuse_labels = [], training.fuse_labels
 
@@ -66,7 +66,9 @@ def test_no_lesson_is_voted_on_by_its_own_person(atlases, workspace, monkeypatch
         return fuse_labels(scan, library, pool)
 
     monkeypatch.setattr(training, "fuse_labels", counted)
-    training._training_samples(atlases[0], 0, [atlases[0], rescan, *atlases[2:]], 3.0, workspace)
+    training._training_samples(
+        atlases[0], (0, False), [atlases[0], rescan, *atlases[2:]], 3.0, workspace
+    )
     assert voters == [2 * (len(atlases) - 2)]
 
 

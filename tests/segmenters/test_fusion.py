@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures
+from bids_lesionsim.anatomy.structures import PAPER_VALUES, only_structures, volumes_mm3
 from bids_lesionsim.errors import MissingInputError
 from bids_lesionsim.imaging.grid import Grid
 from bids_lesionsim.imaging.volume import Image, Mask
@@ -14,7 +14,6 @@ from bids_lesionsim.open_data.demo_people import make_person
 from bids_lesionsim.registration.working import WorkingScan
 from bids_lesionsim.segmenters.fusion import Fusion
 from bids_lesionsim.segmenters.fusion.lesions import lesions_inpainted
-from bids_lesionsim.segmenters.fusion.normalisation import csf_brightened
 from bids_lesionsim.segmenters.remedies import fill, fill_error_pct
 from bids_lesionsim.workflow.workspace import Workspace
 
@@ -114,13 +113,13 @@ def test_dark_white_matter_is_inpainted_but_csf_and_grey_matter_are_not():
     assert result.trust.data[[5, 22, 43], 4, 4].tolist() == [0, 1, 1]
 
 
-@pytest.mark.parametrize(("csf", "wanted"), [(0.0, 0.25), (0.2, 0.2), (0.4, 0.4)])
-def test_only_black_csf_is_brightened_and_only_within_the_brain(csf, wanted):
-    expected = np.repeat(np.float32([0, 0.25, 1]), 8)[:, None, None] * np.ones((8, 8), np.float32)
-    data = np.where(expected == 0.25, csf, expected)
-    scan = WorkingScan.trusted(Image(data, Grid(data.shape, np.eye(4))))
-    result = csf_brightened(scan, expected, np.ones((12, 4, 4), bool)).image.data
-    np.testing.assert_allclose(result[[4, 12, 20], 4, 4], [0, wanted, 1], atol=1e-6)
+def test_another_contrast_is_recorded_and_hardly_moves_a_volume(person, fit, atlases, workspace):
+    data = person.t1w.data / np.median(person.t1w.data[person.labels.data == 2])
+    spin_echo = person.t1w.with_data((1.11 - 0.99 * np.exp(-2.2 * data)) * (data > 0))
+    labels = Fusion().segment(spin_echo, atlases, workspace)
+    assert np.abs(volumes_mm3(labels) / volumes_mm3(fit) - 1).mean() < 0.03
+    assert labels.acquisition.csf > fit.acquisition.csf + 0.15
+    assert not labels.acquisition.enhanced
 
 
 def test_fill_restores_grey_matter_and_touches_nothing_else(person, blot, atlases, workspace):

@@ -2,8 +2,10 @@
 
 import io
 import json
+import os
 from collections.abc import Callable, Sequence
 from functools import cache as memoise
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,13 @@ from bids_lesionsim.registration.builtin import BuiltinRegistration
 
 Arrays = dict[str, Array]
 
-ALGORITHM = 3
+ALGORITHM = 4
 
+# Names a cache that is read first and never written, as the container's is.
+PREPARED_VARIABLE = "LESIONSIM_PREPARED_DIR"
 _INDEX = "arrays.json"
+# Each mapped file stays open.
+_MOST_MAPPED = 256
 
 
 def versions() -> dict[str, str]:
@@ -34,12 +40,21 @@ def cached(cache: Path, key: Sequence[object], build: Callable[[], Arrays]) -> A
 
     They are built again if a file is missing, or is not as it was written.
     """
-    folder = cache / "fusion" / store.fingerprint([versions(), *key])
+    entry = Path("fusion", store.fingerprint([versions(), *key]))
+    folder = Path(os.environ.get(PREPARED_VARIABLE) or cache) / entry
     if not (names := _intact_arrays(folder)):
+        folder, names = cache / entry, _intact_arrays(cache / entry)
+    if not names:
         with store.locked(folder / "lock"):
             names = _intact_arrays(folder) or _save(build(), folder)
+    paths = {name: folder / f"{name}.npy" for name in names}
+    return {name: _mapped(path, store.change_stamp(path)) for name, path in paths.items()}
+
+
+@lru_cache(maxsize=_MOST_MAPPED)
+def _mapped(path: Path, _stamp: object) -> Array:
     # Copy-on-write, as numba would compile every kernel again for read-only arrays.
-    return {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in names}
+    return np.asarray(np.load(path, mmap_mode="c"))
 
 
 def _save(arrays: Arrays, folder: Path) -> list[str]:

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.compiled import kernel
-from bids_lesionsim.imaging.filters import gaussian
+from bids_lesionsim.imaging.filters import gaussian, ramp
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.morphology import neighbourhood
 from bids_lesionsim.segmenters.fusion.label_fusion import LabelFusion
@@ -35,6 +35,8 @@ _LARGEST_CHANGE = 1.5
 
 _CUBE = np.argwhere(neighbourhood(26)) - 1
 _SHELL = _CUBE[_CUBE.any(axis=1)]
+_FAR = 4 * np.vstack([np.zeros((1, 3), int), np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+_CSF_TO_GREY = (0.3, 0.5)
 _USUAL_BRIGHTNESS = 0.8
 _MID_STRUCTURES_MM = (18, -15, -8)
 
@@ -99,6 +101,7 @@ def features(fusion: LabelFusion, disputes: Disputes) -> Array:
         return _gather(volume[None], np.zeros_like(sides), voxels, sides, offsets)
 
     brightness = 6 * (fusion.seen - _USUAL_BRIGHTNESS)
+    csf = 1 - ramp(fusion.seen, *_CSF_TO_GREY)
     shares = np.zeros((KINDS, *votes.grid.shape), np.float32)
     shares[:, *votes.voxels.T] = _by_kind(votes.shares).T
     place_mm = disputes.template_mm.copy()
@@ -112,6 +115,9 @@ def features(fusion: LabelFusion, disputes: Disputes) -> Array:
         2 * (favourites[:, None] == np.arange(1, KINDS)),
         2 * _gather(shares, favourites, voxels, sides, _SHELL) - 1,
         (place_mm - _MID_STRUCTURES_MM) / 12,
+        around(gaussian(10 * (fusion.seen - fusion.expected), 1.8), _FAR),
+        # How far the ventricle is: the caudate ends within a centimetre of it, in any brain.
+        *(around(5 * gaussian(csf, sigma), _FAR[:1]) for sigma in (1.5, 3)),
         # People who label scans do not draw the two sides quite alike.
         sides[:, None] / 2,
     ]

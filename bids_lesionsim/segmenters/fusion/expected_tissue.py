@@ -11,10 +11,10 @@ from bids_lesionsim.imaging.volume import Image, Mask
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.nonrigid import Stage, refine
 from bids_lesionsim.registration.protocol import RegistrationInput
-from bids_lesionsim.registration.working import working_scan
-from bids_lesionsim.segmenters.fusion.alignment import settled, whole_brain
+from bids_lesionsim.segmenters.fusion.alignment import FINE, refitted, whole_brain
 from bids_lesionsim.segmenters.fusion.lesions import lesions_inpainted
 from bids_lesionsim.segmenters.fusion.library import PreparedAtlas, open_library
+from bids_lesionsim.segmenters.fusion.region import RegionOfInterest
 from bids_lesionsim.workflow.workspace import Workspace
 
 REACH_MM = 6.0
@@ -32,11 +32,14 @@ def expected_tissue(
     """
     with ThreadPoolExecutor(workspace.threads) as pool:
         library = open_library(atlases, workspace.cache, pool)
-        working = working_scan(scan, library.spacing_mm)
-        hidden = Mask(working.trust.data < 1, working.trust.grid)
-        if not hidden.data.any():
+        brain = whole_brain(scan, library)
+        if not _hidden(brain).data.any():
             raise InputError("The lesion mask lies outside the brain. Check that it fits the scan.")
-        roi = settled(whole_brain(working, library).around(hidden, REACH_MM), library)
+        # The contrast is fitted on the structures too: there may be no CSF or grey near a lesion.
+        deep = brain.likely(library.structures)
+        roi = brain.around(deep.with_data(deep.data | _hidden(brain).data), REACH_MM)
+        roi = roi.normalised(roi.expected(library.mean), library)
+        roi = refitted(roi.around(_hidden(roi), REACH_MM), library.mean, FINE)
         target = lesions_inpainted(roi.scan, roi.expected(library.mean))
         image, trust = target.image, target.trust.data * roi.region
         support = gaussian(trust, _FIT_SIGMA_CELLS) + 1e-4
@@ -53,6 +56,10 @@ def expected_tissue(
     expected = image.data.copy()
     _by_cell(expected)[roi.region] = sum(v for v, _ in weighted) / sum(w for _, w in weighted)
     return image.with_data(expected)
+
+
+def _hidden(roi: RegionOfInterest) -> Mask:
+    return Mask(roi.scan.trust.data < 1, roi.scan.trust.grid)
 
 
 def _by_cell(voxels: Array) -> Array:

@@ -9,8 +9,8 @@ from bids_lesionsim.imaging.filters import double
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.volume import Labels
 from bids_lesionsim.model.findings import Finding
-from bids_lesionsim.segmenters.fusion.alignment import RegionOfInterest
 from bids_lesionsim.segmenters.fusion.library import Library
+from bids_lesionsim.segmenters.fusion.region import RegionOfInterest
 
 _LEAST_CORRELATION = 0.7
 # Of the atlases' mean volume, once scaled to the size of the scan's brain.

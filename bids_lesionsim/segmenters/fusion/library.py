@@ -7,6 +7,7 @@ scratch, and leaving a person's atlases out leaks nothing of them.
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import cache as memoise
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,10 +23,10 @@ from bids_lesionsim.anatomy.structures import (
     only_structures,
     volumes_mm3,
 )
-from bids_lesionsim.anatomy.template import template_scan
+from bids_lesionsim.anatomy.template import template_labels, template_scan
 from bids_lesionsim.errors import InputError, MissingInputError
 from bids_lesionsim.imaging.bias_field import bias_field_of
-from bids_lesionsim.imaging.filters import ramp
+from bids_lesionsim.imaging.filters import double, halve, ramp
 from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.io import read_image, read_mask
@@ -43,6 +44,7 @@ from bids_lesionsim.registration.working import (
     working_spacing_mm,
 )
 from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
+from bids_lesionsim.segmenters.fusion.normalisation import csf_level
 
 V = TypeVar("V", bound=Volume)
 
@@ -78,12 +80,15 @@ class Library:
 
     `mean` and `structures`, the share of atlases with a structure in each cell, lie in the
     template's space. So does `csf`: the same share for each of `VENTRICLES`, then for other CSF.
+    `template_ventricles` are known whatever the atlases label, and `csf_level` is measured there.
     """
 
     spacing_mm: float
     mean: WorkingScan
     structures: Image
     csf: tuple[Image, ...]
+    template_ventricles: Image
+    csf_level: float
     volumes_mm3: Array
     atlases: tuple[PreparedAtlas, ...]
 
@@ -100,8 +105,11 @@ def open_library(
     """By default, work is done at the finest atlas's resolution: no label is known more finely."""
     if not atlases:
         raise MissingInputError("`fusion` and `+fill` need atlases. Give them with --atlas-dir.")
-    spacing_mm = spacing_mm or min(working_spacing_mm(read_header(a.t1w).grid) for a in atlases)
-    template = _unpack(cached(cache, ["template", spacing_mm], lambda: _template(spacing_mm)))
+    spacing_mm = spacing_mm or min(
+        _spacing_mm(a.t1w, store.file_fingerprint(a.t1w)) for a in atlases
+    )
+    packed = cached(cache, ["template", spacing_mm], lambda: _template(spacing_mm))
+    template = _unpack(packed)
 
     def load(atlas: Atlas) -> Arrays:
         key = [spacing_mm, *atlas_key(atlas)]
@@ -117,14 +125,22 @@ def open_library(
 
     with_ventricles = [arrays for arrays in loaded if arrays["has-ventricles"]]
 
+    image = template.image.with_data(mean("in-template") / _LEVELS)
     return Library(
         spacing_mm,
-        WorkingScan(template.image.with_data(mean("in-template") / _LEVELS), template.trust),
+        WorkingScan(image, template.trust),
         template.trust.with_data(mean("structures-in-template")),
         tuple(map(template.trust.with_data, mean("csf-in-template", with_ventricles) / _LEVELS)),
+        template.trust.with_data(packed["ventricles"]),
+        csf_level(image, double(packed["ventricles"] > 0)),
         mean("volumes"),
         tuple(side for arrays in loaded for side in _both_sides(arrays, template.trust.grid)),
     )
+
+
+@memoise
+def _spacing_mm(t1w: Path, _fingerprint: str) -> float:
+    return working_spacing_mm(read_header(t1w).grid)
 
 
 def _both_sides(arrays: Arrays, cells: Grid) -> Iterator[PreparedAtlas]:
@@ -137,7 +153,9 @@ def _both_sides(arrays: Arrays, cells: Grid) -> Iterator[PreparedAtlas]:
 
 
 def _template(spacing_mm: float) -> Arrays:
-    return _pack(working_scan(template_scan(), spacing_mm))
+    scan, labels = working_scan(template_scan(), spacing_mm), template_labels()
+    ventricles = Image(np.isin(labels.data, LATERAL_VENTRICLES), labels.grid)
+    return {**_pack(scan), "ventricles": halve(resample(ventricles, scan.image.grid).data)}
 
 
 def _prepare(atlas: Atlas, template: WorkingScan, spacing_mm: float) -> Arrays:

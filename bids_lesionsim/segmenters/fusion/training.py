@@ -1,7 +1,7 @@
 """Trains the corrector, once for a set of atlases.
 
-Each atlas in turn, as it is and made old, is segmented by the other people's atlases, and
-its own labels say where their votes went wrong.
+Each atlas in turn, as it is, made old and as a clinic might scan it, is segmented by the other
+people's atlases, and its own labels say where their votes went wrong.
 """
 
 import logging
@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.augmentation.ageing import aged
+from bids_lesionsim.augmentation.clinic import clinical
 from bids_lesionsim.imaging.grid import Array
 from bids_lesionsim.imaging.header import read_header
 from bids_lesionsim.imaging.resample import resample
@@ -26,7 +27,6 @@ from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
-from bids_lesionsim.registration.working import working_scan
 from bids_lesionsim.segmenters.fusion.cache import Arrays, cached
 from bids_lesionsim.segmenters.fusion.correction import KIND, KINDS, Disputes, features
 from bids_lesionsim.segmenters.fusion.label_fusion import fuse_labels
@@ -39,10 +39,10 @@ log = logging.getLogger(__name__)
 
 FEWEST_PEOPLE = 8
 _MOST_SUBJECTS = 20
-# 0 is an atlas as it is, and 1 about ninety years old.
-_AGES = (0.0, 0.45, 0.9)
-_VOXELS_AN_IMAGE = 16_000
-_TRAINING = Training(widths=(96, 48, KINDS), steps=3500, batch=2048, rate=6e-3, decay=0.5)
+# The age, from 0 for an atlas as it is to 1 for about ninety, and whether a clinic scans it.
+_VARIANTS = ((0.0, False), (0.0, True), (0.5, True), (0.9, False))
+_VOXELS_AN_IMAGE = 14_000
+_TRAINING = Training(widths=(96, 48, KINDS), steps=3500, batch=2048, rate=6e-3, decay=0.7)
 
 # Training takes all of the run's cores, so different sets of atlases take turns.
 _one_training = threading.Lock()
@@ -74,12 +74,12 @@ def _trained_layers(atlases: Sequence[Atlas], workspace: Workspace) -> Arrays:
     cores = workspace.threads + workspace.other_cores
     with _one_training, threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
         _give_up_if_stopping(workspace)
-        log.warning("Learning from %d atlases: a minute or two, once for this set.", len(atlases))
+        log.warning("Learning from %d atlases: a few minutes, once for this set.", len(atlases))
         spacing_mm = open_library(atlases, workspace.cache, pool).spacing_mm
         sampled = partial(
             _training_samples, atlases=atlases, spacing_mm=spacing_mm, workspace=workspace
         )
-        plan = product(atlases[:_MOST_SUBJECTS], _AGES)
+        plan = product(atlases[:_MOST_SUBJECTS], _VARIANTS)
         network = _trained(list(pool.map(sampled, *zip(*plan, strict=True))))
     return {str(depth): layer for depth, layer in enumerate(network.layers)}
 
@@ -90,10 +90,17 @@ def _give_up_if_stopping(workspace: Workspace) -> None:
 
 
 def _training_samples(
-    subject: Atlas, age: float, atlases: Sequence[Atlas], spacing_mm: float, workspace: Workspace
+    subject: Atlas,
+    variant: tuple[float, bool],
+    atlases: Sequence[Atlas],
+    spacing_mm: float,
+    workspace: Workspace,
 ) -> TrainingSamples:
     _give_up_if_stopping(workspace)
-    rng = np.random.default_rng(store.derive_seed(0, store.file_fingerprint(subject.t1w), f"{age}"))
+    age, in_clinic = variant
+    rng = np.random.default_rng(
+        store.derive_seed(0, store.file_fingerprint(subject.t1w), f"{variant}")
+    )
     with ThreadPoolExecutor(1) as pool:
         library, own = (
             open_library(some, workspace.cache, pool, spacing_mm)
@@ -103,10 +110,10 @@ def _training_samples(
         truth = resample(read_structures(subject.labels, read_header(subject.t1w).grid), image.grid)
         if age:
             image, truth = aged(image, truth, age, rng)
+        if in_clinic:
+            image = clinical(image, truth, rng)
         brain = Mask(image.data > 0, image.grid)
-        fusion = fuse_labels(
-            working_scan(RegistrationInput(image, brain), spacing_mm), library, pool
-        )
+        fusion = fuse_labels(RegistrationInput(image, brain), library, pool)
     disputes = Disputes.of(fusion)
     # Small structures count as much in a study as large ones, so their voxels are drawn more often.
     crowding = np.sqrt(np.bincount(disputes.favourites))[disputes.favourites]

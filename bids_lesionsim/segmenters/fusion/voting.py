@@ -1,4 +1,4 @@
-"""The overlaid atlases vote, and the winners become labels."""
+"""The overlaid atlases vote."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -8,10 +8,9 @@ import numpy as np
 from bids_lesionsim.anatomy.structures import PAPER_VALUES
 from bids_lesionsim.imaging.compiled import kernel
 from bids_lesionsim.imaging.filters import gaussian, halve, ramp
-from bids_lesionsim.imaging.grid import Array, Grid, box_between
+from bids_lesionsim.imaging.grid import Array, Grid
 from bids_lesionsim.imaging.morphology import neighbourhood
-from bids_lesionsim.imaging.resample import covering_box, resample
-from bids_lesionsim.imaging.volume import Image, Labels
+from bids_lesionsim.imaging.volume import Image
 from bids_lesionsim.segmenters.fusion.alignment import Overlay
 from bids_lesionsim.segmenters.fusion.weights import joint_weights
 
@@ -92,25 +91,3 @@ def _atlas_votes(
                 votes[n, COLUMN[values[at]]] += weight * say
         votes[n, COLUMN[own]] += weight * for_own
     return votes
-
-
-def winners(votes: Votes, scan_grid: Grid) -> Labels:
-    """Shares of the vote are interpolated, not labels, so any grid gets smooth outlines."""
-    reach = covering_box(scan_grid, votes.grid)
-    onto = scan_grid.crop(reach)
-    labels = np.zeros(onto.shape, np.uint8)
-    best, claimed = np.zeros(onto.shape, np.float32), np.zeros(onto.shape, np.float32)
-    for value, column in zip(votes.values, votes.shares.T[1:], strict=True):
-        likely = votes.voxels[column > 0.01]
-        if not len(likely):
-            continue
-        first, last = likely.min(axis=0) - 1, likely.max(axis=0) + 1
-        part = votes.grid.crop(box_between(first, last + 1))
-        share = Image(np.zeros(part.shape), part)
-        share.data[tuple((likely - first).T)] = column[column > 0.01]
-        box = covering_box(onto, share.grid)
-        carried = resample(share, onto.crop(box)).data
-        labels[box][carried > best[box]] = value
-        best[box] = np.maximum(best[box], carried)
-        claimed[box] += carried
-    return Labels(labels * (best > 1 - claimed), onto).uncrop(reach, scan_grid)
