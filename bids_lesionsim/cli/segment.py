@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("t1w", type=Path, metavar="T1W", help="a T1w scan, or a BIDS dataset")
     parser.add_argument("--lesion-mask", type=Path, metavar="MASK", help="the scan's lesions")
     parser.add_argument(
-        "--method", metavar="M", help="default: fusion+mask where there is a mask, or else fusion"
+        "--method", metavar="M", help="default: fusion+fill where there is a mask, or else fusion"
     )
     patients.add_arguments(parser, "DSEG")
     options.add_segmenter_options(parser)

@@ -31,7 +31,7 @@ from bids_lesionsim.segmenters.registry import (
 from bids_lesionsim.tsv import write_rows
 from bids_lesionsim.workflow.workspace import Workspace
 
-_WITHOUT_MASK, _WITH_MASK = parse_method("fusion"), parse_method("fusion+mask")
+_WITHOUT_MASK, _WITH_MASK = parse_method("fusion"), parse_method("fusion+fill")
 
 
 def segment(
@@ -64,7 +64,7 @@ def segment(
     atlas_dir : path, optional
         A BIDS dataset of labelled scans. By default, those of ``lesionsim fetch``.
     method : str, optional
-        By default ``fusion+mask`` where there is a lesion mask, and ``fusion`` elsewhere.
+        By default ``fusion+fill`` where there is a lesion mask, and ``fusion`` elsewhere.
     selection : Selection, optional
         Which scans of a dataset to take.
     segmenter_options : SegmenterOptions, optional

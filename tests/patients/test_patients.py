@@ -31,8 +31,9 @@ def test_one_scan_gives_labels_volumes_and_a_picture(lesionsim, patient, tmp_pat
     labels = read_labels(tmp_path / "p.v2.nii.gz")
     assert labels.grid.matches(read_image(t1w).grid)
     (row,) = read_table(tmp_path / "p.v2_volumes.tsv").to_dict("records")
-    assert row["method"] == "fusion+mask"
+    assert row["method"] == "fusion+fill"
     assert row["Left-Thalamus"] == 8 * np.count_nonzero(labels.data == 10) > 4000
+    assert json.loads((tmp_path / "p.v2.json").read_text())["Acquisition"]["Enhanced"] is False
     assert (tmp_path / "p.v2.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -61,7 +61,7 @@ def test_a_bad_scan_is_a_row_with_its_reason_and_the_rest_stand(segment, ms, out
     assert table.lesions_ml["sub-p2"] == read_mask(mask_of(ms, "p2")).volume_mm3 / 1000
     assert [path.suffix for path in sorted(out.glob("sub-p1/anat/*"))] == [".json", ".png", ".tsv"]
     page = (out / "scans.html").read_text()
-    assert page.index("sub-p1, fusion: failed") < page.index("sub-p2, fusion+mask")
+    assert page.index("sub-p1, fusion: failed") < page.index("sub-p2, fusion+fill")
 
 
 def test_a_segmenters_own_error_is_a_failed_row_and_can_be_retried(segment, out, tmp_path):
@@ -83,7 +83,7 @@ def test_a_scan_keeps_one_current_row_as_its_files_change(segment, ms, out, tmp_
     assert segment() == 0
     away.rename(mask)
     assert segment() == 0
-    assert list(volumes(out).method) == ["fusion+mask"] * 2
+    assert list(volumes(out).method) == ["fusion+fill"] * 2
     assert not list(out.glob("sub-p1/anat/*seg-fusion_*"))
 
     assert segment("--method", "fusion", "--participant-label", "p1") == 0
@@ -91,7 +91,7 @@ def test_a_scan_keeps_one_current_row_as_its_files_change(segment, ms, out, tmp_
     assert segment() == 64
     assert segment("--overwrite") == 0
     rows = volumes(out).loc["sub-p1"].set_index("method")
-    assert rows.Thalamus.isna().to_dict() == {"fusion": True, "fusion+mask": False}
+    assert rows.Thalamus.isna().to_dict() == {"fusion": True, "fusion+fill": False}
     assert "outdated results: seg-fusion_dseg/sub-p1" in caplog.text
 
 
