@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from bids_lesionsim.errors import LesionSimError
     from bids_lesionsim.inputs.selection import Selection
     from bids_lesionsim.model.settings import PAPER_SETTINGS, Settings
+    from bids_lesionsim.patients.change import change
     from bids_lesionsim.patients.filling import fill
     from bids_lesionsim.patients.segmentation import segment
     from bids_lesionsim.segmenters.registry import SegmenterOptions
@@ -28,6 +29,7 @@ __all__ = [
     "Settings",
     "Study",
     "__version__",
+    "change",
     "fill",
     "read_results",
     "run_demo",
@@ -44,6 +46,7 @@ _MODULES = {
     "Settings": "model.settings",
     "Study": "study.design",
     "__version__": "version",
+    "change": "patients.change",
     "fill": "patients.filling",
     "read_results": "study.gather",
     "run_demo": "study.demo",

@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = {"bids-lesionsim": app, "lesionsim": tools}
 # These need a network, a cluster or an outside program, or have tests of their own.
-NOT_RUN = re.compile(r"lesionsim (fetch|submit|demo)|--(preset|segmenter|import)|first|freesurfer")
+NOT_RUN = re.compile(
+    r"lesionsim (fetch|submit|demo|change)|--(preset|segmenter|import)|first|freesurfer"
+)
 
 
 def blocks(page, languages):

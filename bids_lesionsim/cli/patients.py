@@ -1,4 +1,4 @@
-"""What `lesionsim segment` and `lesionsim fill` share."""
+"""What `lesionsim segment`, `fill` and `change` share."""
 
 import argparse
 import sys
@@ -28,6 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser, output: str) -> None:
         metavar="FLAIR",
         help="the image in whose space a single scan's lesion mask lies, if not the T1w's",
     )
+    add_run_arguments(parser)
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_selection(parser)
     options.add_nprocs(parser)
     parser.add_argument(

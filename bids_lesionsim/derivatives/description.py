@@ -23,7 +23,7 @@ Made by bids_lesionsim. The `seg-` labels are the work of programs. In a study, 
 grafted, group/report.html has the results, and sub-*.html the pictures to check them by.
 The images derive from the source datasets, whose terms of use apply to them.
 """
-_RESULTS = ("group", "donors", "hosts", "volumes.tsv", "scans.html")
+_RESULTS = ("group", "donors", "hosts", "volumes.tsv", "scans.html", "change.*", "cohort.tsv")
 _NOT_BIDS = (
     *_RESULTS,
     "logs",

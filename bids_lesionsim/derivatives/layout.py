@@ -76,6 +76,18 @@ class OutputFolder(RunFolder):
         return self.root / "scans.html"
 
     @property
+    def change_table(self) -> Path:
+        return self.root / "change.tsv"
+
+    @property
+    def cohort_table(self) -> Path:
+        return self.root / "cohort.tsv"
+
+    def change_page(self, subject: str | None = None) -> Path:
+        """A person's; or the whole folder's, which for two files is their one person's."""
+        return self.root / (f"sub-{subject}_change.html" if subject else "change.html")
+
+    @property
     def group(self) -> Path:
         return self.root / "group"
 

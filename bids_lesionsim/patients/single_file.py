@@ -69,13 +69,13 @@ def _check_replaceable(scan: Scan, files: Sequence[Path], overwrite: bool) -> No
     if twin.exists():
         raise OutputError(f"{image} would share its sidecar with {twin}. Choose another name.")
     present = [path for path in files if path.exists()]
-    if present and not _is_ours(sidecar(image)):
+    if present and not is_ours(sidecar(image)):
         raise OutputError(f"{present[0]} is not a file of ours to replace. Choose another name.")
     if image.exists() and not overwrite:
         raise OutputError(f"{image} exists. Choose another name, or pass --overwrite.")
 
 
-def _is_ours(description: Path) -> bool:
+def is_ours(description: Path) -> bool:
     match store.read_json(description) if description.exists() else None:
         case {"Versions": {**versions}}:
             return GENERATOR in versions

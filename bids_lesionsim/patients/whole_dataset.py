@@ -16,7 +16,7 @@ from bids_lesionsim.inputs.assessment import assessment_key, check_atlases
 from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.acquisition import mixture_warning
-from bids_lesionsim.model.scans import Patient, Scan
+from bids_lesionsim.model.scans import Atlas, Patient, Scan
 from bids_lesionsim.patients.processing import Processing
 from bids_lesionsim.patients.scan_result import COLUMNS, ScanResult, volumes_row
 from bids_lesionsim.report.scans_page import ScanCard, write_scans_page
@@ -31,7 +31,8 @@ from bids_lesionsim.workflow.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _SEGMENTATIONS, _FILLS = "seg-*_dseg", "desc-*_T1w"
-_OUTDATED = "Its inputs or tools have changed, or its files are gone. Run it again."
+_DATASET_NAME = "Patients' scans, measured or filled"
+OUTDATED = "Its inputs or tools have changed, or its files are gone. Run it again."
 
 
 def process_dataset(
@@ -42,18 +43,9 @@ def process_dataset(
     overwrite: bool,
     retry_failed: bool,
 ) -> list[ScanResult]:
-    check_output_folder(out.root, [s.dataset.root for s in (scans[0], *processing.atlases[:1])])
-    check_unclaimed(out)
-    check_scans(scans, resources.nprocs)
-    check_atlases(processing.atlases, resources.nprocs, resources.cache)
+    check_inputs(scans, processing.atlases, out, resources)
     tasks, ledger = _tasks(processing, scans, out), Ledger(out)
-    inputs = {name: files for scan in scans for name, files in _inputs(scan, ledger.provenance)}
-    ledger.adopt(tasks, inputs, overwrite=overwrite)
-    runner = Runner(ledger, resources, retry_failed)
-    with ledger.joining(tasks, inputs, overwrite=overwrite):
-        title, works = "Patients' scans, segmented or filled", len(runner.done(tasks)) < len(tasks)
-        describe(out.root, title, [scans[0].dataset], ALL_STRUCTURES, works=works)
-    records = runner.run(tasks, "Scans")
+    records = run_tasks(tasks, scans, Runner(ledger, resources, retry_failed), "Scans", overwrite)
     for scan, task in zip(scans, tasks, strict=True):
         if (earlier := processing.replaces(scan)) and records[task.name].status != "missing":
             _withdraw_replaced(ledger, _task_name(scan, earlier), scan)
@@ -65,6 +57,32 @@ def process_dataset(
     return [ScanResult(**records[task.name].facts) for task in tasks]
 
 
+def check_inputs(
+    scans: Sequence[Scan], atlases: Sequence[Atlas], out: OutputFolder, resources: Resources
+) -> None:
+    check_output_folder(out.root, [scan.dataset.root for scan in (scans[0], *atlases[:1])])
+    check_unclaimed(out)
+    check_scans(scans, resources.nprocs)
+    check_atlases(atlases, resources.nprocs, resources.cache)
+
+
+def run_tasks(
+    tasks: Sequence[Task], scans: Sequence[Scan], runner: Runner, title: str, overwrite: bool
+) -> dict[str, Record]:
+    """Join the output folder, unless its results are of other inputs, and do what is not done."""
+    ledger = runner.ledger
+    inputs = {name: files for scan in scans for name, files in _inputs(scan, ledger.provenance)}
+    ledger.adopt(tasks, inputs, overwrite=overwrite)
+    with ledger.joining(tasks, inputs, overwrite=overwrite):
+        works = len(runner.done(tasks)) < len(tasks)
+        describe(ledger.out.root, _DATASET_NAME, [scans[0].dataset], ALL_STRUCTURES, works=works)
+    return runner.run(tasks, title)
+
+
+def scan_provenance(scan: Scan) -> Provenance:
+    return digests.of_patient(scan) if isinstance(scan, Patient) else digests.of_t1w(scan)
+
+
 def _tasks(processing: Processing, scans: Sequence[Scan], out: OutputFolder) -> list[Task]:
     atlases = digests.of_atlases(processing.atlases) if processing.atlases else {}
     problems, tasks = Problems(), []
@@ -72,13 +90,12 @@ def _tasks(processing: Processing, scans: Sequence[Scan], out: OutputFolder) -> 
         with problems.collect():
             image = out.anat(scan.name) / processing.file_name(scan)
             name = _task_name(scan, image.name)
-            own = digests.of_patient(scan) if isinstance(scan, Patient) else digests.of_t1w(scan)
             versions = {method_section(name.partition("/")[0]): processing.versions(scan)}
             task = Task(
                 name=name,
                 work=partial(_work, processing, scan, image),
                 outputs=processing.files(image),
-                provenance={**versions, **atlases, **own},
+                provenance={**versions, **atlases, **scan_provenance(scan)},
                 algorithm=assessment_key(scan),
             )
             tasks.append(task)
@@ -131,7 +148,7 @@ def _summarise(ledger: Ledger[OutputFolder]) -> None:
     found = {r.scan: r.acquisition for r in segmented.values() if r.acquisition and not r.failed}
     if mixture := mixture_warning(list(found.values())):
         log.warning(mixture)
-    if outdated := [name for name, result in segmented.items() if _OUTDATED in result.warnings]:
+    if outdated := [name for name, result in segmented.items() if OUTDATED in result.warnings]:
         log.warning("volumes.tsv has n/a for these outdated results: %s.", ", ".join(outdated))
 
 
@@ -140,7 +157,7 @@ def _results(ledger: Ledger[OutputFolder], kind: str) -> Iterator[tuple[str, Sca
         if record := ledger.current(name):
             yield name, ScanResult(**record.facts)
         elif facts := (ledger.stored(name) or Record()).facts:
-            yield name, ScanResult(facts["scan"], facts["method"], {}, [_OUTDATED], failed=True)
+            yield name, ScanResult(facts["scan"], facts["method"], {}, [OUTDATED], failed=True)
 
 
 def _picture(out: OutputFolder, task_name: str) -> Path:

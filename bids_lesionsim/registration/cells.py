@@ -82,7 +82,7 @@ def determinants(field: Array) -> Array:
 
 
 @inlined_kernel
-def _locate(field: Array, matrix: Array, cells: Array, points: Array) -> None:
+def locate(field: Array, matrix: Array, cells: Array, points: Array) -> None:
     """Where the 8 voxels of each cell lie in the moving image: `points[axis, 8 * cell + voxel]`."""
     m = matrix
     turn = (m[0, 0], m[1, 0], m[2, 0]), (m[0, 1], m[1, 1], m[2, 1]), (m[0, 2], m[1, 2], m[2, 2])
@@ -131,7 +131,7 @@ def warp_cells(moving: Array, matrix: Array, field: Array, cells: Array, warped:
     offsets = np.empty(8 * batch, np.uint32)
     for first in range(0, len(cells), batch):
         some = cells[first : first + batch]
-        _locate(field, matrix, some, points)
+        locate(field, matrix, some, points)
         offsets[:] = 0
         _split(points[0], nx, ny * nz, offsets)
         _split(points[1], ny, nz, offsets)
@@ -154,7 +154,7 @@ def warp_labels(moving: Array, matrix: Array, field: Array, cells: Array, warped
     """`warp_cells`, by nearest neighbour."""
     nx, ny, nz = moving.shape
     points = np.empty((3, 8 * len(cells)), np.float32)
-    _locate(field, matrix, cells, points)
+    locate(field, matrix, cells, points)
     for n in range(len(cells)):
         i, j, k = 2 * cells[n, 0], 2 * cells[n, 1], 2 * cells[n, 2]
         for voxel in range(8):

@@ -58,8 +58,8 @@ def refine(
 ) -> Warp:
     """Improve `start` within `region`, a mask of the fixed scan's cells. It never folds."""
     grid, cell_grid = fixed.image.grid, fixed.trust.grid
-    initial = _in_voxels(start.on_grid(cell_grid), grid)
-    matrix = _voxel_to_voxel(start.linear, grid, moving.image.grid)
+    initial = in_voxels(start.on_grid(cell_grid), grid)
+    matrix = voxel_to_voxel(start.linear, grid, moving.image.grid)
     cells = list_cells(region)
     trust = fixed.trust.data[region]
     if moving.trust.data.min() < 1:
@@ -97,16 +97,16 @@ def list_cells(region: Array) -> Array:
 def pull_cells(warp: Warp, moving: Image | Labels, cells: Array, onto: Grid, out: Array) -> None:
     """A quick `Warp.pull` into some cells of `out`, for a warp held on the cells of `onto`."""
     sampler = kernels.warp_cells if isinstance(moving, Image) else kernels.warp_labels
-    matrix = _voxel_to_voxel(warp.linear, onto, moving.grid)
-    sampler(moving.data, matrix, _in_voxels(warp, onto), cells, out)
+    matrix = voxel_to_voxel(warp.linear, onto, moving.grid)
+    sampler(moving.data, matrix, in_voxels(warp, onto), cells, out)
 
 
-def _in_voxels(warp: Warp, grid: Grid) -> Array:
+def in_voxels(warp: Warp, grid: Grid) -> Array:
     to_voxels = np.float32(np.linalg.inv(grid.affine[:3, :3]))
     return np.einsum("ab,b...->a...", to_voxels, warp.displacement_mm)
 
 
-def _voxel_to_voxel(linear: Linear, fixed: Grid, moving: Grid) -> Array:
+def voxel_to_voxel(linear: Linear, fixed: Grid, moving: Grid) -> Array:
     return (np.linalg.inv(moving.affine) @ linear.matrix @ fixed.affine).astype(np.float32)
 
 

@@ -33,6 +33,7 @@ class Checked(Generic[V]):
     findings: Sequence[Finding]
     timed_out: bool = False
     acquisition: Acquisition | None = None
+    found_lesions: Mask | None = None
 
     @property
     def failure(self) -> str:
@@ -107,7 +108,12 @@ def check_result(
     own = labels if isinstance(labels, Segmentation) else Segmentation(labels.data, labels.grid)
     labels = Labels(labels.data, t1w.grid)
     findings = [*quality.findings, *own.findings, *check_labels(labels, t1w, quality, structures)]
-    return Checked(only_structures(labels, structures), findings, acquisition=own.acquisition)
+    return Checked(
+        only_structures(labels, structures),
+        findings,
+        acquisition=own.acquisition,
+        found_lesions=own.lesions,
+    )
 
 
 def _attempt(

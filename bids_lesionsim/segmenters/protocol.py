@@ -13,10 +13,11 @@ from bids_lesionsim.workflow.workspace import Workspace
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(Labels):
-    """Labels with what their segmenter itself found wrong, and how it took the scan to be made."""
+    """Labels with what their segmenter itself found: faults, how the scan was made, lesions."""
 
     findings: tuple[Finding, ...] = ()
     acquisition: Acquisition | None = None
+    lesions: Mask | None = None
 
 
 class Segmenter(Protocol):

@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.imaging.volume import Mask
 from bids_lesionsim.registration.protocol import RegistrationInput
 from bids_lesionsim.segmenters.fusion.alignment import (
     overlay,
@@ -30,6 +31,7 @@ class LabelFusion:
     seen: Array
     expected: Array
     votes: Votes
+    lesions: Mask
 
 
 def fuse_labels(scan: RegistrationInput, library: Library, pool: Executor) -> LabelFusion:
@@ -39,5 +41,6 @@ def fuse_labels(scan: RegistrationInput, library: Library, pool: Executor) -> La
     atlases = overlay(roi, lesions_inpainted(roi.scan, roi.expected(library.mean)), library, pool)
     expected = atlases.images.mean(axis=0)
     roi = roi.normalised(expected, library)
-    seen = lesions_inpainted(roi.scan, expected).image
-    return LabelFusion(brain, roi, seen.data, expected, vote(seen, atlases, pool))
+    inpainted = lesions_inpainted(roi.scan, expected)
+    seen, lesions = inpainted.image, Mask(inpainted.trust.data < 0.5, inpainted.trust.grid)
+    return LabelFusion(brain, roi, seen.data, expected, vote(seen, atlases, pool), lesions)

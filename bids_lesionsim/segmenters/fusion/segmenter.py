@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from bids_lesionsim.anatomy.brain import find_brain
+from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration.protocol import RegistrationInput
@@ -59,4 +60,5 @@ class Fusion:
         findings = tuple(fit_findings(fusion.roi, fusion.expected, labels, library))
         if ventricles := beside.result():
             labels = outlined(ventricles, labels, _LEAST_VENTRICLE_PART)
-        return Segmentation(labels.data, t1w.grid, findings, fusion.roi.acquisition)
+        found = Mask(resample(fusion.lesions, upright.grid).data, t1w.grid)
+        return Segmentation(labels.data, t1w.grid, findings, fusion.roi.acquisition, found)

@@ -1,0 +1,1 @@
+"""How much each structure of one person changed between visits."""
