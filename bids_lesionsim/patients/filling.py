@@ -102,8 +102,8 @@ class Filling:
         require_mask(scan, self.remedy)
         return f"{scan.name}_desc-{self.remedy}_T1w.nii.gz"
 
-    def replaces(self, scan: Scan) -> None:
-        return None
+    def replaces(self, scan: Scan) -> Sequence[str]:
+        return ()
 
     def files(self, image: Path) -> tuple[Path, ...]:
         return image, sidecar(image), beside(image, ".png")

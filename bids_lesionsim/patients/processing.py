@@ -39,8 +39,8 @@ class Processing(Protocol):
     def file_name(self, scan: Scan) -> str:
         """The image's name in a derivative dataset. Raises if the scan lacks what is needed."""
 
-    def replaces(self, scan: Scan) -> str | None:
-        """The name that this result had before the scan gained or lost its mask, if another."""
+    def replaces(self, scan: Scan) -> Sequence[str]:
+        """The other names that the same command may have given this result before."""
 
     def files(self, image: Path) -> tuple[Path, ...]:
         """Everything that `apply` may write."""

@@ -32,6 +32,8 @@ from bids_lesionsim.tsv import write_rows
 from bids_lesionsim.workflow.workspace import Workspace
 
 _WITHOUT_MASK, _WITH_MASK = parse_method("fusion"), parse_method("fusion+fill")
+# Folders of format 1 have `fusion+mask` where there was a mask.
+_DEFAULTS = _WITHOUT_MASK, _WITH_MASK, parse_method("fusion+mask")
 
 
 def segment(
@@ -136,9 +138,9 @@ class Segmenting:
     def file_name(self, scan: Scan) -> str:
         return _file_name(scan, self._method_for(scan))
 
-    def replaces(self, scan: Scan) -> str | None:
-        other = _WITHOUT_MASK if isinstance(scan, Patient) else _WITH_MASK
-        return None if self.method else _file_name(scan, other)
+    def replaces(self, scan: Scan) -> Sequence[str]:
+        others = (method for method in _DEFAULTS if method != self._method_for(scan))
+        return [] if self.method else [_file_name(scan, method) for method in others]
 
     def files(self, image: Path) -> tuple[Path, ...]:
         return image, sidecar(image), beside(image, ".png"), beside(image, "_volumes.tsv")

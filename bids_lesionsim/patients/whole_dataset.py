@@ -17,7 +17,7 @@ from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.validation import check_scans
 from bids_lesionsim.model.acquisition import mixture_warning
 from bids_lesionsim.model.scans import Atlas, Patient, Scan
-from bids_lesionsim.patients.processing import Processing
+from bids_lesionsim.patients.processing import Processing, route_versions
 from bids_lesionsim.patients.scan_result import COLUMNS, ScanResult, volumes_row
 from bids_lesionsim.report.scans_page import ScanCard, write_scans_page
 from bids_lesionsim.workflow.ledger import Ledger, Record
@@ -47,7 +47,7 @@ def process_dataset(
     tasks, ledger = _tasks(processing, scans, out), Ledger(out)
     records = run_tasks(tasks, scans, Runner(ledger, resources, retry_failed), "Scans", overwrite)
     for scan, task in zip(scans, tasks, strict=True):
-        if (earlier := processing.replaces(scan)) and records[task.name].status != "missing":
+        for earlier in processing.replaces(scan) if records[task.name].status != "missing" else ():
             _withdraw_replaced(ledger, _task_name(scan, earlier), scan)
     with store.locked(out.lock("volumes")):
         # Opened anew, to know the provenance of the jobs that have joined since.
@@ -72,6 +72,7 @@ def run_tasks(
     """Join the output folder, unless its results are of other inputs, and do what is not done."""
     ledger = runner.ledger
     inputs = {name: files for scan in scans for name, files in _inputs(scan, ledger.provenance)}
+    inputs |= _unchecked(ledger.provenance, tasks)
     ledger.adopt(tasks, inputs, overwrite=overwrite)
     with ledger.joining(tasks, inputs, overwrite=overwrite):
         works = len(runner.done(tasks)) < len(tasks)
@@ -114,6 +115,18 @@ def _inputs(scan: Scan, stored: Provenance) -> Iterator[tuple[str, dict[str, str
         yield section, {name: v for name, v in stored[section].items() if name != "lesion mask"}
 
 
+def _unchecked(stored: Provenance, tasks: Sequence[Task]) -> dict[str, dict[str, str]]:
+    """Outdates the other results of format 1 as well, so that no table mixes releases."""
+    named = {section for task in tasks for section in task.provenance}
+    return {
+        section: {**versions, **route_versions(None)}
+        for section, versions in stored.items()
+        if section.startswith(method_section("seg-"))
+        and section not in named
+        and "checks" not in versions
+    }
+
+
 def _work(processing: Processing, scan: Scan, image: Path, workspace: Workspace) -> Outcome:
     result = processing.apply(scan, image, workspace)
     if result.failed:
@@ -122,14 +135,15 @@ def _work(processing: Processing, scan: Scan, image: Path, workspace: Workspace)
 
 
 def _withdraw_replaced(ledger: Ledger[OutputFolder], name: str, scan: Scan) -> None:
-    """Unless it was asked for by name, which shows in its having been made with today's mask."""
+    """Unless it was asked for by name, which shows in its being made with today's mask."""
     record = ledger.stored(name)
     is_wanted = (
         isinstance(scan, Patient) and record and digests.patient_section(scan) in record.provenance
     )
-    if record and not is_wanted:
+    is_format_1 = record and record.facts and "failed" not in record.facts
+    if record and (is_format_1 or not is_wanted):
         ledger.forget(name)
-        log.warning("%s is removed: the scan has gained or lost its lesion mask since.", name)
+        log.warning("%s is removed, as the scan now has a result by another default method.", name)
 
 
 def _summarise(ledger: Ledger[OutputFolder]) -> None:

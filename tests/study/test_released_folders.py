@@ -8,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from bids_lesionsim.cli import tools
 from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
+from bids_lesionsim.tsv import read_table
 from tests.studies import contents, group, participant, participant_arguments, table
 
 RELEASE_0_2_0 = "9c5cb73"
@@ -31,6 +33,9 @@ def written(data, tmp_path_factory):
     out = folder / "study"
     for words in participant_arguments(data, out, *DESIGN), (data.healthy, out, "group"):
         subprocess.run([sys.executable, folder / "run.py", *words], check=True)
+    main = "import sys; from bids_lesionsim.cli.tools import main; sys.exit(main())"
+    words = ["segment", data.ms, "-o", "patients", "--atlas-dir", data.atlases]
+    subprocess.run([sys.executable, "-c", main, *words], cwd=folder, check=True)
     assert '"FormatVersion": 1' in (out / "records/terms.json").read_text()
     return out
 
@@ -60,3 +65,15 @@ def test_it_can_be_added_to(data, out, capsys):
     assert group(data, out) == 0
     assert {"atrophy", "noise", "lesion"} <= set(table(out, "cases").kind)
     assert set(table(out, "metrics").status) == {"ok"}
+
+
+def test_a_folder_of_patients_is_redone_only_with_consent(data, written, capsys):
+    out = written.with_name("patients")
+    before = (out / "volumes.tsv").read_text()
+    words = ["segment", str(data.ms), "-o", str(out), "--atlas-dir", str(data.atlases)]
+    assert tools.main(words) == 64
+    assert "--overwrite" in capsys.readouterr().err
+    assert (out / "volumes.tsv").read_text() == before
+    assert tools.main([*words, "--overwrite"]) == 0
+    (row,) = read_table(out / "volumes.tsv").itertuples()
+    assert row.Thalamus > 0
