@@ -60,7 +60,7 @@ jobs:
             $confined -v /tmp/ci:/ci --entrypoint lesionsim slim fetch /ci --only healthy ms
             app="$confined --network none -v /tmp/ci:/ci slim /ci/healthy /ci/study"
             $app participant --ms-dir /ci/ms --participant-label 1004 --session-label 1 \
-              --donor-label lj26 --controls none --registration niftyreg --methods fusion vote
+              --donor-label lj26 --controls none --loads none --registration niftyreg --methods fusion vote
             $app group
           no_output_timeout: 30m
       - store_artifacts:
