@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
+from benchmarks.harness import by_subject, labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.augmentation.deformation import swelling
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
@@ -94,13 +94,13 @@ def measure(
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--hosts", nargs="+", metavar="PERSON", help="default: one scan of each")
+    parser.add_argument("--hosts", nargs="+", metavar="SUBJECT", help="default: one scan of each")
     parser.add_argument("--host-dataset", default="healthy", choices=("healthy", "atlases"))
     parser.add_argument("--donor", default="lj19")
     parser.add_argument("--methods", nargs="*", default=METHODS, choices=METHODS)
     args = parser.parse_args()
     atlases = labelled_scans(args.data / "atlases")
-    people = {scan.person: scan for scan in reversed(labelled_scans(args.data / args.host_dataset))}
+    people = by_subject(labelled_scans(args.data / args.host_dataset))
     (donor,) = read_donors([args.data / "ms"], Selection(donors=(args.donor,), validate=False))
     with temporary_workspace(args.nprocs) as workspace:
         dictionary = build_dictionary(donor, Settings(), workspace)
@@ -108,7 +108,7 @@ def main() -> None:
             row
             for number, person in enumerate(args.hosts or sorted(people))
             for row in measure(
-                people[person], SIDES[number % 2], dictionary, args.methods, atlases, workspace
+                people[person][0], SIDES[number % 2], dictionary, args.methods, atlases, workspace
             )
         )
     means = rows.groupby(["lesions", "method", "structure"]).mean()

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import visits
-from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
+from benchmarks.harness import by_subject, labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim import change
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES
@@ -154,18 +154,21 @@ def summarise(rows: pd.DataFrame) -> None:
 def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--dataset", choices=("healthy", "atlases"), default="healthy")
-    parser.add_argument("--people", nargs="+", default=["1003", "1004", "1018"])
+    parser.add_argument(
+        "--people", nargs="+", metavar="SUBJECT", help="default: those with a rescan"
+    )
     parser.add_argument("--only", nargs="*", choices=EXPERIMENTS, default=EXPERIMENTS)
     parser.add_argument("--donor", default="lj19")
     parser.add_argument("--table", type=Path, help="write every row to this TSV file")
     args = parser.parse_args()
-    scans = labelled_scans(args.data / args.dataset)
+    subjects = by_subject(labelled_scans(args.data / args.dataset))
+    rescanned = [subject for subject, scans in subjects.items() if len(scans) > 1]
     (donor,) = read_donors([args.data / "ms"], Selection(donors=(args.donor,), validate=False))
     frames = []
     with temporary_workspace(args.nprocs) as workspace:
         dictionary = build_dictionary(donor, Settings(), workspace)
-        for person in args.people:
-            own = with_rescan([scan for scan in scans if scan.person == person], workspace.scratch)
+        for person in args.people or rescanned or subjects:
+            own = with_rescan(subjects[person], workspace.scratch)
             for pair in pairs(own, args.only, dictionary, workspace):
                 frames.append(measure(pair, person, args.data / "atlases", workspace))
                 print(person, pair.case, flush=True)

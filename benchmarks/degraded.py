@@ -8,7 +8,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import labelled_scans, mean_dice, new_parser, temporary_workspace
+from benchmarks.harness import (
+    by_subject,
+    labelled_scans,
+    mean_dice,
+    new_parser,
+    temporary_workspace,
+)
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import volumes_mm3
@@ -69,7 +75,7 @@ def main() -> None:
     if args.scans:
         scans = [scan for scan in scans if any(part in scan.name for part in args.scans)]
     else:
-        scans = list({scan.person: scan for scan in reversed(scans)}.values())
+        scans = [own[0] for own in by_subject(scans).values()]
     if not scans:
         parser.error("no scan has such a name")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import labelled_scans, new_parser, temporary_workspace
+from benchmarks.harness import available, labelled_scans, new_parser, temporary_workspace
 from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES, volumes_mm3
 from bids_lesionsim.imaging.io import read_image, read_mask
 from bids_lesionsim.segmenters.apply import apply_method
@@ -16,6 +16,8 @@ def main() -> None:
     parser.add_argument("--patients", nargs="+", default=["lj07", "lj19"])
     parser.add_argument("--methods", nargs="+", default=["fusion", "fusion+mask", "fusion+fill"])
     args = parser.parse_args()
+    if not available("every patient", args.data / "contrasts"):
+        return
     atlases, columns = labelled_scans(args.data / "atlases"), {}
     with temporary_workspace(args.nprocs) as workspace:
         for patient in args.patients:

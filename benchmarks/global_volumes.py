@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import labelled_scans, new_parser
-from benchmarks.heads import VARIANTS, read_head
+from benchmarks.harness import available, labelled_scans, new_parser
+from benchmarks.heads import HEADS, VARIANTS, has_head, read_head
 from bids_lesionsim.anatomy.brain import find_brain, head_pose
 from bids_lesionsim.anatomy.brain_volume import brain_volume_mm3
 from bids_lesionsim.anatomy.intracranial_volume import intracranial_volume_mm3
@@ -63,17 +63,22 @@ def thinned(head: Image, brain: Mask, depth_mm: float) -> Image:
 
 
 def real_heads(data: Path) -> None:
-    stats = (data / "recon-all/stats/aseg.stats").read_text()
-    found = re.findall(r"Measure \w+, (BrainSegVolNotVent|eTIV), [^,]+, ([\d.]+)", stats)
-    reference = ", ".join(f"{name} {float(mm3) / 1000:.1f}" for name, mm3 in found)
-    show("recon-all", read_image(data / "recon-all/mri/orig.mgz"), reference=reference)
-    for path in sorted(data.glob("visits/sub-*/ses-*/anat/*_T1w.nii.gz")):
-        show(path.name, read_image(path))
-    for name in ("icbm152", "colin27", "clinical03", "clinical20"):
-        show(name, read_head(data, name)[0])
+    if available("the comparison with FreeSurfer", data / "recon-all"):
+        stats = (data / "recon-all/stats/aseg.stats").read_text()
+        found = re.findall(r"Measure \w+, (BrainSegVolNotVent|eTIV), [^,]+, ([\d.]+)", stats)
+        reference = ", ".join(f"{name} {float(mm3) / 1000:.1f}" for name, mm3 in found)
+        show("recon-all", read_image(data / "recon-all/mri/orig.mgz"), reference=reference)
+    if available("the clinical visits", data / "visits"):
+        for path in sorted(data.glob("visits/sub-*/ses-*/anat/*_T1w.nii.gz")):
+            show(path.name, read_image(path))
+    for name in HEADS:
+        if has_head(data, name):
+            show(name, read_head(data, name)[0])
 
 
-def atrophy(data: Path) -> None:
+def ventricles(data: Path) -> None:
+    if not has_head(data, "icbm152"):
+        return
     head = read_head(data, "icbm152")[0]
     cerebra = resample(read_labels(data / "heads/icbm152_cerebra.mgz"), head.grid).data
     white = resample(template_labels(), head.grid).data
@@ -85,6 +90,11 @@ def atrophy(data: Path) -> None:
     )
     show("icbm152", head)
     show("icbm152, ventricles x 3", grown, reference=f"ventricles {gain_ml:+.1f}")
+
+
+def atrophy(data: Path) -> None:
+    if not has_head(data, "colin27"):
+        return
     head = read_head(data, "colin27")[0]
     brain = find_brain(head)
     show("colin27", head)
@@ -95,6 +105,8 @@ def atrophy(data: Path) -> None:
 
 
 def scanner(data: Path) -> None:
+    if not has_head(data, "colin27"):
+        return
     head, brain = read_head(data, "colin27")
     for name in _SCANNER_CHANGES:
         show(f"colin27, {name}", VARIANTS[name](head, brain)[0])
@@ -114,6 +126,7 @@ def healthy(data: Path) -> None:
 
 
 def patients(data: Path) -> None:
+    available("the enhanced scans", data / "contrasts")
     for path in sorted(data.glob("ms/sub-*/anat/*_T1w.nii.gz")):
         t1w, subject = read_image(path), path.parents[1].name
         mask = next(data.glob(f"ms/derivatives/manual/{subject}/anat/*_mask.nii.gz"))
@@ -125,7 +138,8 @@ def patients(data: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (real_heads, atrophy, scanner, healthy, patients)}
+    steps = real_heads, ventricles, atrophy, scanner, healthy, patients
+    parts = {part.__name__: part for part in steps}
     parser = new_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()

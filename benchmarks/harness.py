@@ -1,7 +1,7 @@
 """What the benchmarks of a segmenter share: their scans, a workspace and the score."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bids_lesionsim.analysis.metrics import score
+from bids_lesionsim.errors import LesionSimError
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.inputs.reading import read_atlases
@@ -18,16 +19,42 @@ from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.workflow.resources import Resources, available_cores
 from bids_lesionsim.workflow.workspace import Workspace
 
+_DATA_FOLDERS = Path("data"), Path("../shared/data")
+
 
 def new_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
+    parser.add_argument(
+        "data",
+        nargs="?",
+        type=Path,
+        default=next(filter(Path.is_dir, _DATA_FOLDERS), _DATA_FOLDERS[0]),
+        help="a folder that `lesionsim fetch` has filled (default: %(default)s)",
+    )
     parser.add_argument("--nprocs", type=int, default=available_cores())
     return parser
 
 
+def available(what: str, *paths: Path) -> bool:
+    """For the data that `fetch` does not give. Says what is skipped without it."""
+    if absent := [path for path in paths if not path.exists()]:
+        print(f"Skipped {what}, for lack of {absent[0]}. See docs/benchmarks.md.", flush=True)
+    return not absent
+
+
 def labelled_scans(root: Path) -> list[Atlas]:
-    return read_atlases(root.resolve(), Selection(validate=False))
+    try:
+        return read_atlases(root.resolve(), Selection(validate=False))
+    except LesionSimError as error:
+        raise SystemExit(f"{error}\nGive a folder that `lesionsim fetch` has filled.") from None
+
+
+def by_subject(scans: Iterable[Atlas]) -> dict[str, list[Atlas]]:
+    """Each subject's scans, by a label such as 1004."""
+    subjects: dict[str, list[Atlas]] = {}
+    for scan in scans:
+        subjects.setdefault(scan.name.split("_")[0].removeprefix("sub-"), []).append(scan)
+    return subjects
 
 
 @contextmanager

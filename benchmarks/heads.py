@@ -11,7 +11,14 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.harness import labelled_scans, mask_dice, mean_dice, new_parser, temporary_workspace
+from benchmarks.harness import (
+    available,
+    labelled_scans,
+    mask_dice,
+    mean_dice,
+    new_parser,
+    temporary_workspace,
+)
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.template import template_brain
 from bids_lesionsim.augmentation.scanner import biased, padded, respaced, tilted
@@ -24,7 +31,11 @@ from bids_lesionsim.segmenters.fusion import Fusion
 Head = tuple[Image, Mask]
 
 _MRICRON = Path("/usr/share/mricron/templates")  # Debian's mricron-data
-_HEADS = ("icbm152", "colin27", "clinical03", "clinical20")
+HEADS = ("icbm152", "colin27", "clinical03", "clinical20")
+
+
+def has_head(data: Path, name: str) -> bool:
+    return available(name, _MRICRON if name == "colin27" else data / "heads")
 
 
 def read_head(data: Path, name: str) -> Head:
@@ -109,14 +120,15 @@ def score_mask(head: Image, reference: Mask) -> list[float]:
 
 def main() -> None:
     parser = new_parser(__doc__)
-    parser.add_argument("--heads", nargs="+", choices=_HEADS, default=_HEADS)
+    parser.add_argument("--heads", nargs="+", choices=HEADS, default=HEADS)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--fusion", action="store_true")
     args = parser.parse_args()
+    heads = [name for name in args.heads if has_head(args.data, name)]
     fusion, atlases = Fusion(), labelled_scans(args.data / "atlases")
     print("head\tvariant\tdice\treference_kept\tcpu_s" + "\tfusion_dice" * args.fusion)
     with temporary_workspace(args.nprocs) as workspace:
-        for name, variant in product(args.heads, args.variants):
+        for name, variant in product(heads, args.variants):
             head, reference = VARIANTS[variant](*read_head(args.data, name))
             figures = score_mask(head, reference)
             if args.fusion:

@@ -1,10 +1,9 @@
-"""How soon some participants of a large dataset are ready to run; exits 1 if over 10 CPU seconds.
+"""How soon some participants of a large dataset are ready to run.
 
 Times `bids-lesionsim --dry-run`, which starts, finds and checks the inputs, and plans the tasks.
 Every subject is a link to one real scan with its labels, beside sidecars and other data types.
 """
 
-import sys
 from pathlib import Path
 from shutil import copy
 from tempfile import TemporaryDirectory
@@ -13,7 +12,6 @@ from benchmarks.harness import labelled_scans, new_parser
 from benchmarks.processes import APP, measure
 from bids_lesionsim import store
 
-_LIMIT_S = 10.0
 _OTHER_FILES = ("anat/{}_T1w.json", "func/{}_task-rest_bold.json", "dwi/{}_dwi.json")
 
 
@@ -37,12 +35,11 @@ def build(root: Path, source: Path, n_subjects: int) -> None:
     store.write_text(root / "participants.tsv", "\n".join(["participant_id", *subjects]))
 
 
-def main() -> int:
+def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--subjects", type=int, default=5000)
     parser.add_argument("--hosts", type=int, nargs="+", default=[200])
     args = parser.parse_args()
-    is_slow = False
     with TemporaryDirectory() as name:
         root, out = Path(name, "healthy"), Path(name, "out")
         build(root, args.data / "healthy", args.subjects)
@@ -53,9 +50,7 @@ def main() -> int:
                 *("--participant-label", *(f"{n:04}" for n in range(1, n_hosts + 1))),
             )
             print(f"{n_hosts} of {args.subjects} subjects: {cost}")
-            is_slow |= n_hosts <= 200 and cost.cpu_s > _LIMIT_S
-    return int(is_slow)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -3,10 +3,13 @@
 It has every advantage that we could find: atlases cropped and uncompressed beforehand, one
 registration on each core, work at 1 mm at the finest, non-rigid steps only around the structures,
 and fusion only where the atlases disagree. `install-peers` installs both programs.
+
+As a script, for `greedy.toml`, it takes more steps: usage: peers.py T1W LABELS THREADS
 """
 
 import os
 import subprocess
+import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,13 +18,16 @@ from typing import Self
 
 import numpy as np
 
+from bids_lesionsim import store
 from bids_lesionsim.anatomy.schemes import read_structures
 from bids_lesionsim.anatomy.structures import only_structures
 from bids_lesionsim.augmentation.scanner import respaced
 from bids_lesionsim.imaging.io import read_image, read_labels, write_volume
 from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
+from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.scans import Atlas
+from bids_lesionsim.open_data.fetch import find_atlases
 
 _TOOLS = Path(__file__).parents[1] / ".tools"
 GREEDY_PYTHON = _TOOLS / "greedy" / "bin" / "python"
@@ -41,16 +47,19 @@ _CARRY = (
     " -ri NN -rm labels{n}.nii votes{n}.nii -r warp{n}.nii {n}.mat"
 )
 _MARGIN_MM = 8.0
+# Of the affine and the non-rigid fit. The fastest are enough for a young brain.
+_FASTEST_STEPS, _ACCURATE_STEPS = ("40x0x0", "30x20x6"), ("40x0x0", "100x50x10")
 
 
 @dataclass(frozen=True)
 class GreedyJointFusion:
-    """For stripped scans. `folder` holds the prepared atlases."""
+    """For stripped scans. `folder` holds the prepared atlases. `steps` are at 4, 2 and 1 mm."""
 
     folder: Path
     n_atlases: int
     spacing_mm: float
     threads: int
+    steps: tuple[str, str] = _FASTEST_STEPS
 
     @classmethod
     def prepare(cls, atlases: Sequence[Atlas], size_mm: float, folder: Path, threads: int) -> Self:
@@ -68,7 +77,7 @@ class GreedyJointFusion:
         brain = self._brain(t1w)
         write_volume(self.folder / "brain.nii", brain)
         # A coarser scan has one level less, so that the first is always at 4 mm.
-        affine, nonrigid = ("40x0x0", "30x20x6") if self.spacing_mm < 2 else ("40x0", "30x20")
+        affine, nonrigid = self.steps if self.spacing_mm < 2 else ("40x0", "30x20")
         self._greedy([_AFFINE], affine, range(self.n_atlases))
         self._greedy([_ROUGH], "", range(1))
         box = brain.grid.box_around(read_labels(self.folder / "rough.nii").data, _MARGIN_MM)
@@ -110,3 +119,21 @@ class GreedyJointFusion:
             stdout=subprocess.DEVNULL,
             check=True,
         )
+
+
+def main() -> None:
+    """Works in the current folder, with the fetched atlases, which it prepares once."""
+    source, target, threads = sys.argv[1:]
+    atlases, prepared = find_atlases(None, Selection(validate=False)), _TOOLS / "greedy-atlases"
+    with store.locked(prepared.with_suffix(".lock")):
+        if not prepared.exists():
+            with store.scratch_folder(_TOOLS) as scratch:
+                GreedyJointFusion.prepare(atlases, 1.0, scratch / "new", 1).folder.rename(prepared)
+    for file in prepared.iterdir():
+        Path(file.name).symlink_to(file)
+    peer = GreedyJointFusion(Path.cwd(), len(atlases), 1.0, int(threads), _ACCURATE_STEPS)
+    write_volume(Path(target), peer.segment(read_image(Path(source))))
+
+
+if __name__ == "__main__":
+    main()

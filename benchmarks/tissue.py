@@ -1,11 +1,9 @@
 """Scores the built-in tissue classes against real FSL FAST; exits 1 below the floors."""
 
-import argparse
 import sys
 import time
-from pathlib import Path
 
-from benchmarks.harness import mask_dice
+from benchmarks.harness import available, mask_dice, new_parser
 from bids_lesionsim.anatomy.brain import find_brain
 from bids_lesionsim.anatomy.tissue import CSF, GM, WM, classify_tissue
 from bids_lesionsim.imaging.io import read_image, read_labels
@@ -21,10 +19,9 @@ _SCANS = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    data = parser.parse_args().data
-
+    data = new_parser(__doc__).parse_args().data
+    if not available("the comparison with FAST", data / "fast"):
+        return 0
     print("scan", "WM", "GM", "CSF", "cpu_s", sep="\t")
     met = True
     for name, path in _SCANS.items():

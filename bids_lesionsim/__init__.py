@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bids_lesionsim.benchmark.scoring_run import run_benchmark
     from bids_lesionsim.errors import LesionSimError
     from bids_lesionsim.inputs.selection import Selection
     from bids_lesionsim.model.settings import PAPER_SETTINGS, Settings
@@ -32,6 +33,7 @@ __all__ = [
     "change",
     "fill",
     "read_results",
+    "run_benchmark",
     "run_demo",
     "run_group",
     "run_participant",
@@ -49,6 +51,7 @@ _MODULES = {
     "change": "patients.change",
     "fill": "patients.filling",
     "read_results": "study.gather",
+    "run_benchmark": "benchmark.scoring_run",
     "run_demo": "study.demo",
     "run_group": "study.group",
     "run_participant": "study.participant",

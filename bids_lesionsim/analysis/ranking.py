@@ -65,8 +65,8 @@ def ranking(
             "above_noise": above("noise"),
             "above_sham": above("sham"),
             "steadier_than": _beaten(signs, order.index).mask(blind, ""),
-            "healthy_dice": _mean_dice(scores.of_kind("healthy")),
-            "lesion_dice": _mean_dice(scores.whole_donor()),
+            "healthy_dice": mean_dice(scores.of_kind("healthy")),
+            "lesion_dice": mean_dice(scores.whole_donor()),
             "n_cases": failed.size().reindex(change.index, fill_value=0),
             "n_failed": failed.sum().reindex(change.index, fill_value=0),
             "failure_pct": 100 * failed.mean(),
@@ -111,7 +111,7 @@ def _beaten(signs: pd.Series, order: pd.Index) -> pd.Series:
     return pd.Series(beaten, order, object)
 
 
-def _mean_dice(scores: Scores) -> pd.Series:
+def mean_dice(scores: Scores) -> pd.Series:
     """Each person counts once, however many scans and cases they have."""
     by_case = pd.DataFrame(mean_of_known(scores["dice"], axis=2), columns=scores.methods)
     return by_case.groupby(scores.cases["person"]).mean().mean()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from bids_lesionsim.cli import environment, options
 from bids_lesionsim.cli.options import add_list
-from bids_lesionsim.cli.shell import Parser, exit_code, positive
+from bids_lesionsim.cli.shell import Parser, exit_code
 from bids_lesionsim.derivatives.layout import OutputFolder, check_output_folder
 from bids_lesionsim.errors import UsageError
 from bids_lesionsim.inputs.selection import DonorFolder
@@ -63,14 +63,7 @@ def _add_design(group: options.Group) -> None:
         "+fill, +wmfill or (with a mask) +mask; or none (default: fusion fusion+mask)",
     )
     options.add_segmenter_options(group)
-    add_list(
-        group,
-        "--import",
-        dest="imports",
-        type=_named_folder,
-        metavar="NAME=DIR",
-        help="score segmentations that were made elsewhere, from a BIDS derivatives folder",
-    )
+    options.add_imports(group)
     add_list(
         group,
         "--controls",
@@ -119,28 +112,10 @@ def _add_simulation(group: options.Group) -> None:
 
 
 def _add_running(group: options.Group) -> None:
-    options.add_nprocs(group)
-    group.add_argument(
-        "--omp-nthreads", type=positive, default=1, metavar="N", help="cores for each task"
-    )
-    group.add_argument(
-        "--time-limit-min",
-        type=positive,
-        default=24 * 60,
-        metavar="N",
-        help="an outside tool that takes longer on one image has failed (default: a day)",
-    )
-    group.add_argument(
-        "-w", "--work-dir", type=Path, metavar="D", help="for scratch files (default: OUT/work)"
-    )
+    options.add_running(group)
     group.add_argument("--stage", choices=("simulate", "segment"), help="do only this part")
     group.add_argument("--shard", type=_shard, metavar="I/N", help="do part I of N of the tasks")
-    for flag, text in (
-        ("--dry-run", "check the inputs and list the tasks"),
-        ("--overwrite", "redo the results whose settings, inputs or tools have changed"),
-        ("--retry-failed", "give failed segmentations another try"),
-    ):
-        group.add_argument(flag, action="store_true", help=text)
+    group.add_argument("--dry-run", action="store_true", help="check the inputs and list the tasks")
 
 
 def _add_group_level(group: options.Group) -> None:
@@ -165,19 +140,6 @@ def _shard(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _named_folder(text: str) -> tuple[str, Path]:
-    name, _, folder = text.partition("=")
-    if not folder:
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=DIR")
-    return name, Path(folder).expanduser()
-
-
-def _listed(option: str, given: list[str] | None, default: Sequence[str]) -> Sequence[str]:
-    if given and "none" in given and len(given) > 1:
-        raise UsageError(f"{option} takes either none or a list, not both.")
-    return default if given is None else [name for name in given if name != "none"]
-
-
 def study_of(args: argparse.Namespace) -> "Study":
     from bids_lesionsim.study.design import CONTROLS, DEFAULT_METHODS, PAPER_METHODS, Study
 
@@ -185,20 +147,17 @@ def study_of(args: argparse.Namespace) -> "Study":
         (PAPER_SETTINGS, PAPER_METHODS) if args.preset else (Settings(), DEFAULT_METHODS)
     )
     given = {field.name: getattr(args, field.name) for field in fields(Settings)}
-    imports = dict(args.imports or ())
-    if len(imports) < len(args.imports or ()):
-        raise UsageError("Two --import folders have the same name. Give each its own.")
     return Study(
         healthy_dir=args.bids_dir,
         ms_dirs=args.ms_dir or (),
         atlas_dir=args.atlas_dir,
-        methods=_listed("--methods", args.methods, methods),
-        controls=_listed("--controls", args.controls, CONTROLS),
+        methods=options.listed("--methods", args.methods, methods),
+        controls=options.listed("--controls", args.controls, CONTROLS),
         loads_ml=args.loads,
         settings=replace(settings, **{k: value for k, value in given.items() if value is not None}),
         selection=options.selection(args),
-        segmenter_options=options.segmenter_options(args),
-        imports=imports,
+        segmenter_options=options.segmenter_options(args, paper=bool(args.preset)),
+        imports=options.imports(args),
         structures=args.structures,
     )
 
@@ -209,15 +168,10 @@ def _participant(args: argparse.Namespace) -> None:
     summary = run_participant(
         study_of(args),
         args.output_dir,
-        nprocs=args.nprocs,
-        omp_nthreads=args.omp_nthreads,
-        work_dir=args.work_dir,
-        time_limit_s=60 * args.time_limit_min,
         stage=args.stage,
         shard=args.shard,
         dry_run=args.dry_run,
-        overwrite=args.overwrite,
-        retry_failed=args.retry_failed,
+        **options.running(args),
     )
     if args.dry_run:
         print("\n".join(f"{name}\t{state}" for name, state in summary.states.items()))

@@ -10,7 +10,18 @@ from importlib import import_module
 from bids_lesionsim.cli import environment
 from bids_lesionsim.cli.shell import Parser, exit_code
 
-COMMANDS = ("demo", "segment", "fill", "change", "doctor", "fetch", "export", "submit", "select")
+COMMANDS = (
+    "demo",
+    "segment",
+    "fill",
+    "change",
+    "doctor",
+    "fetch",
+    "export",
+    "submit",
+    "select",
+    "benchmark",
+)
 
 
 def build_parser() -> Parser:

@@ -14,7 +14,7 @@ _NEEDS = {
     SIMULATE: (5, 8),
     GROUP: (120, 8),
     "fusion": (3, 4),
-    "vote": (20, 4),
+    "vote": (45, 4),
     "first": (60, 4),
     "samseg": (60, 8),
     "synthseg": (20, 24),

@@ -26,6 +26,7 @@ The images derive from the source datasets, whose terms of use apply to them.
 _RESULTS = ("group", "donors", "hosts", "volumes.tsv", "scans.html", "change.*", "cohort.tsv")
 _NOT_BIDS = (
     *_RESULTS,
+    "score.tsv",
     "logs",
     "records",
     "work",
@@ -39,10 +40,10 @@ _NOT_BIDS = (
 _OURS = (*_RESULTS, "dataset_description.json", "dseg.tsv", "README", ".bidsignore", "sub-*")
 
 
-def check_unclaimed(out: OutputFolder) -> None:
+def check_unclaimed(out: OutputFolder, also: Sequence[str] = ()) -> None:
     """Refuse a folder in which another program's files bear the names of ours."""
     # Listed first, since another job writes its records before any of these.
-    taken = [path for pattern in _OURS for path in out.root.glob(pattern)]
+    taken = [path for pattern in (*_OURS, *also) for path in out.root.glob(pattern)]
     if taken and not out.is_claimed:
         raise OutputError(
             f"{out.root} holds {taken[0].name}, which bids_lesionsim did not write. "

@@ -88,6 +88,23 @@ class OutputFolder(RunFolder):
         return self.root / (f"sub-{subject}_change.html" if subject else "change.html")
 
     @property
+    def sourcedata(self) -> Path:
+        """The benchmark's copy of its inputs."""
+        return self.root / "sourcedata"
+
+    @property
+    def benchmark_version(self) -> Path:
+        return self.records / "benchmark.txt"
+
+    @property
+    def score_table(self) -> Path:
+        return self.root / "score.tsv"
+
+    @property
+    def score_page(self) -> Path:
+        return self.root / "score.html"
+
+    @property
     def group(self) -> Path:
         return self.root / "group"
 

@@ -39,7 +39,7 @@ def fetch(
     if not mirror.startswith(("http://", "https://", "file://")):
         raise UsageError(f"The mirror {mirror} must start with https://, http:// or file://.")
     for collection in collections:
-        _describe(folder / collection.folder, collection)
+        describe_collection(folder / collection.folder, collection)
     problems = Problems()
     for collection in collections:
         for download in collection.downloads:
@@ -88,7 +88,7 @@ def _memo() -> Path:
     return Path(data_home, "bids_lesionsim", "atlas-dir.txt")
 
 
-def _describe(root: Path, collection: Collection) -> None:
+def describe_collection(root: Path, collection: Collection) -> None:
     """Claim `root`. What an earlier fetch wrote stays, with whatever the user has added."""
     authoring.check_ours(root, collection.name)
     if (root / "participants.tsv").exists():
@@ -110,11 +110,11 @@ def _describe(root: Path, collection: Collection) -> None:
 
 def _obtain(download: Download, path: Path, url: str) -> None:
     if path.exists():
-        if git_blob_sha1(path.read_bytes()) != download.git_blob_sha1:
+        if not is_published(download, path.read_bytes()):
             raise OutputError(f"{path} is not the published file. Move it away, and fetch again.")
         return
     content = _get(url)
-    if git_blob_sha1(content) != download.git_blob_sha1:
+    if not is_published(download, content):
         raise InputError(
             f"{url} is corrupt: it has the wrong checksum, so {path} was not written. "
             "Fetch again, or from another --mirror."
@@ -137,6 +137,10 @@ def _get(url: str) -> bytes:
         f"Could not download {url} ({cause}). What came before it is kept: "
         "check the connection or --mirror, and fetch again."
     )
+
+
+def is_published(download: Download, content: bytes) -> bool:
+    return git_blob_sha1(content) == download.git_blob_sha1
 
 
 def git_blob_sha1(content: bytes) -> str:

@@ -21,7 +21,7 @@ from bids_lesionsim.report.pictures import write_check_picture
 from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.apply import Checked, apply_method
 from bids_lesionsim.segmenters.methods import Method, needs_atlases, parse_method
-from bids_lesionsim.segmenters.protocol import Segmenter
+from bids_lesionsim.segmenters.protocol import Segmenter, sidecar_of
 from bids_lesionsim.segmenters.registry import (
     SegmenterOptions,
     check_remedy,
@@ -162,7 +162,7 @@ class Segmenting:
             structures=ALL_STRUCTURES,
         )
         result = loaded.result(method.name, *_measured(as_given, labels), labels)
-        loaded.write_sidecar(image, result, self.versions(scan))
+        loaded.write_sidecar(image, result, self.versions(scan), **sidecar_of(self.segmenter))
         if not result.failed:
             write_volume(image, labels.require())
         write_rows(beside(image, "_volumes.tsv"), [volumes_row(result)], COLUMNS)

@@ -1,7 +1,6 @@
 """Elastix: an affine fit, then B-splines on an 8-voxel grid, both by mutual information."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import nibabel as nib
@@ -9,68 +8,31 @@ import numpy as np
 
 from bids_lesionsim.external import Job, ask_version
 from bids_lesionsim.imaging.grid import Array
+from bids_lesionsim.registration.elastix_parameters import PAR0009, QUICK, Parameters, ParameterSet
 from bids_lesionsim.registration.splines import spline_warp
 from bids_lesionsim.registration.transforms import Linear, Warp
 
 ALGORITHM = 1
 
-Parameters = Mapping[str, str | float | tuple[float, ...]]
-
-# docs/segmenters.md says how these differ from the published Par0009, and why.
-_COMMON: Parameters = {
-    "Registration": "MultiResolutionRegistration",
-    "Metric": "AdvancedMattesMutualInformation",
-    "NumberOfHistogramBins": 32,
-    "Optimizer": "AdaptiveStochasticGradientDescent",
-    "ImageSampler": "RandomCoordinate",
-    "NumberOfSpatialSamples": 2048,
-    "NewSamplesEveryIteration": "true",
-    "FixedImagePyramid": "FixedRecursiveImagePyramid",
-    "MovingImagePyramid": "MovingRecursiveImagePyramid",
-    "Interpolator": "LinearInterpolator",
-    "FinalBSplineInterpolationOrder": 0,  # or it prepares a result image that is never written
-    "HowToCombineTransforms": "Compose",
-    "UseDirectionCosines": "true",
-    "WriteResultImage": "false",
-}
-_AFFINE: Parameters = {
-    "Transform": "AffineTransform",
-    "AutomaticTransformInitialization": "true",
-    "AutomaticTransformInitializationMethod": "CenterOfGravity",
-    "AutomaticScalesEstimation": "true",
-    "MaximumNumberOfIterations": 200,
-}
-_SPLINES: Parameters = {
-    "Transform": "BSplineTransform",
-    "FinalGridSpacingInVoxels": 8,
-    "MaximumNumberOfIterations": 300,
-    # By default, choosing the step size takes longer than the fit itself.
-    "NumberOfJacobianMeasurements": 2000,
-}
-_STAGES_AND_LEVELS_MM = ((_AFFINE, (8, 4)), (_SPLINES, (4, 2, 1)))
-
 _LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # ITK's world to ours, and back
 
 
-def versions() -> dict[str, str]:
+def versions(parameters: ParameterSet) -> dict[str, str]:
     answer = ask_version(
         ["elastix", "--version"],
         "Install Elastix (`apt install elastix`, or from https://elastix.dev).",
     )
-    return {"elastix": answer.split()[-1], "elastix settings": str(ALGORITHM)}
+    settings = "Par0009" if parameters == "par0009" else str(ALGORITHM)
+    return {"elastix": answer.split()[-1], "elastix settings": settings}
 
 
-def register(fixed: Path, moving: Path, folder: Path, job: Job) -> Warp:
+def register(fixed: Path, moving: Path, parameters: ParameterSet, folder: Path, job: Job) -> Warp:
     """Align two image files whose axes are at right angles, on one thread, in an empty folder."""
     argv: list[str | Path] = ["elastix", "-f", fixed, "-m", moving, "-out", folder, "-threads", "1"]
-    for index, (stage, levels_mm) in enumerate(_STAGES_AND_LEVELS_MM):
-        pyramids: Parameters = {
-            "NumberOfResolutions": len(levels_mm),
-            "FixedImagePyramidSchedule": _shrink_factors(fixed, levels_mm),
-            "MovingImagePyramidSchedule": _shrink_factors(moving, levels_mm),
-        }
+    stages = PAR0009 if parameters == "par0009" else _quick_stages(fixed, moving)
+    for index, stage in enumerate(stages):
         path = folder / f"stage{index}.txt"
-        path.write_text(_parameter_text({**_COMMON, **stage, **pyramids}))
+        path.write_text(_parameter_text(stage))
         argv += ["-p", path]
     job.run(argv)
     affine, splines = (job.output(folder / f"TransformParameters.{n}.txt") for n in (0, 1))
@@ -97,6 +59,18 @@ def read_warp(affine_file: Path, spline_file: Path) -> Warp:
     back = _LPS @ np.linalg.inv(matrix)
     shifts = np.tensordot(back[:3, :3], shifts, axes=1)
     return spline_warp(Linear(_LPS @ matrix @ _LPS), shifts, back @ knots)
+
+
+def _quick_stages(fixed: Path, moving: Path) -> list[Parameters]:
+    return [
+        {
+            **stage,
+            "NumberOfResolutions": len(levels_mm),
+            "FixedImagePyramidSchedule": _shrink_factors(fixed, levels_mm),
+            "MovingImagePyramidSchedule": _shrink_factors(moving, levels_mm),
+        }
+        for stage, levels_mm in QUICK
+    ]
 
 
 def _shrink_factors(image: Path, levels_mm: tuple[int, ...]) -> tuple[int, ...]:

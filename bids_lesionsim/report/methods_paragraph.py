@@ -1,6 +1,6 @@
 """What the methods paragraph says of each segmenter: it follows the versions that were recorded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -47,7 +47,8 @@ def segmenters(ran: StudyProvenance) -> dict[str, Description]:
             described[name] = Description(_fusion(own[name], ran), ("Wang and Yushkevich, 2013",))
         elif release in own:
             stopped = ", stopped after the subcortical stage" * ("subcortical" in own.values())
-            described[name] = Description(f"{text} {own[release]}{stopped}", references)
+            settings = _elastix_settings(own) if name == "vote" else stopped
+            described[name] = Description(f"{text} {own[release]}{settings}", references)
         else:
             described[name] = Description("a segmenter that the study supplied")
     return described
@@ -82,6 +83,12 @@ def flaw(method: Method) -> str:
         return f", less a random {method.amount}% of its lesions"
     verb = "eroded" if method.flaw == "erode" else "dilated"
     return f", {verb} by {method.amount} mm (one voxel at least)" if method.flaw else ""
+
+
+def _elastix_settings(versions: Mapping[str, str]) -> str:
+    if versions.get("elastix settings") == "Par0009":
+        return ", with the parameters Par0009"
+    return ", with Par0009's transforms and metric but a stochastic optimiser"
 
 
 def _fusion(algorithm: str, ran: StudyProvenance) -> str:

@@ -1,6 +1,6 @@
 """What every segmenter offers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, cast
 
@@ -64,3 +64,8 @@ def mask_aware(segmenter: Segmenter) -> MaskAwareSegmenter | None:
 def depends_on_threads(segmenter: Segmenter) -> bool:
     """Assumed, unless it sets `same_on_any_threads`."""
     return not getattr(segmenter, "same_on_any_threads", False)
+
+
+def sidecar_of(segmenter: Segmenter) -> Mapping[str, str]:
+    """What it adds to its results' sidecars, if it has a `sidecar`."""
+    return getattr(segmenter, "sidecar", {})

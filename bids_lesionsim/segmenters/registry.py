@@ -40,6 +40,8 @@ class SegmenterOptions:
         ``subcortical`` stops recon-all before the surfaces.
     definitions : path or sequence of paths
         TOML files, each of which defines one segmenter.
+    elastix_parameters : {"quick", "par0009"}
+        For ``vote``. ``par0009`` is the published set, which takes several times as long.
 
     Examples
     --------
@@ -50,6 +52,7 @@ class SegmenterOptions:
     fs_license_file: Path | None = None
     freesurfer_stage: Literal["full", "subcortical"] = "full"
     definitions: tuple[Path, ...] = ()
+    elastix_parameters: Literal["quick", "par0009"] = "quick"
 
     def __post_init__(self) -> None:
         licence = self.fs_license_file
@@ -57,6 +60,8 @@ class SegmenterOptions:
         object.__setattr__(self, "definitions", tuple(map(Path, one_or_more(self.definitions))))
         if (stage := self.freesurfer_stage) not in ("full", "subcortical"):
             raise UsageError(f"freesurfer_stage is {stage!r}: choose full or subcortical.")
+        if (parameters := self.elastix_parameters) not in ("quick", "par0009"):
+            raise UsageError(f"elastix_parameters is {parameters!r}: choose quick or par0009.")
 
 
 def find_segmenter(name: str, options: SegmenterOptions) -> "Segmenter":
@@ -68,7 +73,7 @@ def find_segmenter(name: str, options: SegmenterOptions) -> "Segmenter":
         make = resolve_name(f"{__package__}.{_BUILT_IN[name]}")
         if name == "freesurfer":
             return make(options.fs_license_file, options.freesurfer_stage)
-        return make()
+        return make(options.elastix_parameters) if name == "vote" else make()
     if name in entry_points(group=ENTRY_POINT_GROUP).names:
         return _plugged_in(name)
     raise UsageError(

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from bids_lesionsim.imaging.resample import resample
 from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.model.scans import Atlas
 from bids_lesionsim.registration import elastix
+from bids_lesionsim.registration.elastix_parameters import ParameterSet
 from bids_lesionsim.workflow.workspace import Workspace
 
 ALGORITHM = 1
@@ -28,14 +30,22 @@ ALGORITHM = 1
 _MARGIN_MM = 4.0
 
 
+@dataclass(frozen=True)
 class Vote:
     """Registers brain to brain, so that whole heads and stripped scans can be mixed."""
+
+    parameters: ParameterSet = "quick"
 
     name = "vote"
     uses_atlases = True
 
+    @property
+    def sidecar(self) -> dict[str, str]:
+        return {"ElastixParameters": self.parameters}
+
     def versions(self) -> dict[str, str]:
-        return {"vote": str(ALGORITHM), "brain mask": str(brain.ALGORITHM), **elastix.versions()}
+        own = {"vote": str(ALGORITHM), "brain mask": str(brain.ALGORITHM)}
+        return own | elastix.versions(self.parameters)
 
     def segment(self, t1w: Image, atlases: Sequence[Atlas], workspace: Workspace) -> Labels:
         if not atlases:
@@ -50,13 +60,22 @@ class Vote:
                 try:
                     if stopped.is_set():
                         return None
-                    return _carry_labels(atlas, fixed, target.grid, job, workspace.cache).data
+                    return self._carry_labels(atlas, fixed, target.grid, job, workspace.cache).data
                 except BaseException:
                     stopped.set()
                     raise
 
             warped = [labels for labels in pool.map(labels_of, atlases) if labels is not None]
         return Labels(majority(warped), t1w.grid.crop(box)).uncrop(box, t1w.grid)
+
+    def _carry_labels(self, atlas: Atlas, fixed: Path, onto: Grid, job: Job, cache: Path) -> Labels:
+        t1w = read_image(atlas.t1w)
+        moving, box = _brain_alone(t1w, _atlas_brain(atlas, t1w, cache))
+        labels = only_structures(read_structures(atlas.labels, t1w.grid).crop(box))
+        with store.scratch_folder(job.folder) as folder:
+            write_volume(folder / "atlas.nii", moving)
+            warp = elastix.register(fixed, folder / "atlas.nii", self.parameters, folder, job)
+        return warp.pull(Labels(labels.data, moving.grid), onto)
 
 
 def majority(warped: Sequence[Array]) -> Array:
@@ -67,16 +86,6 @@ def majority(warped: Sequence[Array]) -> Array:
     winners = np.zeros(used.shape, np.uint8)
     winners[used] = candidates[np.argmax([(votes == value).sum(0) for value in candidates], axis=0)]
     return winners
-
-
-def _carry_labels(atlas: Atlas, fixed: Path, onto: Grid, job: Job, cache: Path) -> Labels:
-    t1w = read_image(atlas.t1w)
-    moving, box = _brain_alone(t1w, _atlas_brain(atlas, t1w, cache))
-    labels = only_structures(read_structures(atlas.labels, t1w.grid).crop(box))
-    with store.scratch_folder(job.folder) as folder:
-        write_volume(folder / "atlas.nii", moving)
-        warp = elastix.register(fixed, folder / "atlas.nii", folder, job)
-    return warp.pull(Labels(labels.data, moving.grid), onto)
 
 
 def _atlas_brain(atlas: Atlas, t1w: Image, cache: Path) -> Mask:

@@ -19,7 +19,7 @@ from bids_lesionsim.model.scans import Atlas, Host
 from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.apply import apply_fill, apply_method
 from bids_lesionsim.segmenters.methods import Method
-from bids_lesionsim.segmenters.protocol import depends_on_threads
+from bids_lesionsim.segmenters.protocol import depends_on_threads, sidecar_of
 from bids_lesionsim.study import sections
 from bids_lesionsim.study.cohort import Cohort
 from bids_lesionsim.study.outcomes import save_result
@@ -168,6 +168,7 @@ class _HostJob:
             "Sources": [own_uri(out, source)],
             "Method": method.name,
             "Versions": self.stage.cohort.versions[method.segmenter],
+            **sidecar_of(segmenter),
             "Threads": workspace.threads if depends_on_threads(segmenter) else None,
             "Atlases": [atlas.name for atlas in self.atlases] if segmenter.uses_atlases else None,
         }

@@ -39,6 +39,18 @@ def test_an_option_beats_the_preset():
     assert list(chosen.methods) == ["freesurfer", "first", "vote"]
 
 
+@pytest.mark.parametrize(
+    ("options", "parameters"),
+    [
+        ([], "quick"),
+        (["--preset", "paper"], "par0009"),
+        (["--preset", "paper", "--elastix-parameters", "quick"], "quick"),
+    ],
+)
+def test_only_the_preset_has_the_published_elastix_parameters(options, parameters):
+    assert study(*options).segmenter_options.elastix_parameters == parameters
+
+
 def test_underscores_in_values_are_kept():
     assert study("--atlas_dir=my_atlases").atlas_dir == Path("my_atlases")
 

@@ -269,7 +269,10 @@ def test_namesakes_in_two_datasets_are_one_person_only_by_the_column(
 def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
     install_standins(tmp_path / "tools", monkeypatch)
     out = tmp_path / "out"
-    assert participant(small_data, out, *ONE_CASE, "--preset", "paper") == 0
+    # Par0009 takes as long on a small scan as on a real one, so it gets one atlas.
+    (one_atlas := tmp_path / "filter.json").write_text('{"atlases": {"subject": "a1"}}')
+    options = "--preset", "paper", "--bids-filter-file", one_atlas
+    assert participant(small_data, out, *ONE_CASE, *options) == 0
     assert group(small_data, out) == 0
     metrics = table(out, "metrics")
     assert set(metrics.method) == {"freesurfer", "first", "vote"}
@@ -277,6 +280,10 @@ def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
     assert metrics.query("method == 'vote'").dice.mean() > 70
     settings = json.loads((out / "sub-h1/anat/sub-h1_desc-msp2_T1w.json").read_text())["Settings"]
     assert (settings["registration"], settings["matching"]) == ("niftyreg", "histogram")
+    sidecar = out / "sub-h1/anat/sub-h1_seg-vote_desc-msp2_dseg.json"
+    assert json.loads(sidecar.read_text())["ElastixParameters"] == "par0009"
+    assert "QuasiNewtonLBFGS" in (out / "logs/seg-vote/sub-h1/msp2.log").read_text()
+    assert "with the parameters Par0009" in (out / "group/report.html").read_text()
 
 
 @needs_real_scans
