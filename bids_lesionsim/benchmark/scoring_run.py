@@ -155,7 +155,7 @@ def _write_scores(out: OutputFolder, resources: Resources) -> pd.DataFrame:
         else None
     )
     scores = table[table["own"]].drop(columns="own").reset_index(drop=True)
-    with store.locked(out.lock("score")):
+    with store.locked(out.lock("score-table")):
         rewrite_table(out, out.score_table, frame_rows(scores), list(scores.columns))
         write_score_page(out.score_page, fixed_study.VERSION, table, report)
     return scores
