@@ -10,6 +10,9 @@ from bids_lesionsim.analysis.rows import Scores
 MIN_RECOVERED_PCT = 50.0
 # A share of a smaller change is mostly noise.
 MIN_TRUE_CHANGE_PCT = 2.0
+# Else a structure that a tool all but loses, and that jumps by a few voxels, decides its mean.
+# They lie evenly about MIN_RECOVERED_PCT, so that cutting neither helps nor hinders a rank.
+_SHARE_LIMITS_PCT = (-150, 250)
 
 
 def recovered(scores: Scores) -> pd.DataFrame:
@@ -17,7 +20,8 @@ def recovered(scores: Scores) -> pd.DataFrame:
     atrophy = scores.of_kind("atrophy")
     true, measured = atrophy["true_delta_volume_pct"], atrophy["delta_volume_pct"]
     true = np.where(np.abs(true) >= MIN_TRUE_CHANGE_PCT, true + 0 * measured, np.nan)
-    table = crossed.mean_of_people(estimates.columns(100 * measured / true, atrophy), atrophy.cases)
+    shares = (100 * measured / true).clip(*_SHARE_LIMITS_PCT)
+    table = crossed.mean_of_people(estimates.columns(shares, atrophy), atrophy.cases)
     made = crossed.mean_of_people(estimates.columns(true, atrophy), atrophy.cases)
     table = estimates.labels(scores).assign(true_change_pct=made["estimate"]).join(table)
     return table.rename(columns={"estimate": "recovered_pct"})

@@ -24,7 +24,7 @@ from bids_lesionsim.study.gather import read_results
 from bids_lesionsim.study.group import run_group
 from bids_lesionsim.study.participant import run_participant
 from bids_lesionsim.tsv import frame_rows
-from bids_lesionsim.workflow.resources import Resources
+from bids_lesionsim.workflow.resources import Resources, user_folder
 from bids_lesionsim.workflow.shared_tables import rewrite_table
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def run_benchmark(
     omp_nthreads : int
         Cores for each image.
     work_dir : path, optional
-        For scratch files and the prepared atlases. By default, ``work`` in `output_dir`.
+        For scratch files and the prepared atlases. By default, the user's cache folder.
     time_limit_s : float, optional
         An outside tool that takes longer on one image has failed.
     overwrite : bool
@@ -95,7 +95,7 @@ def run_benchmark(
     if methods is None:
         methods = () if options.definitions or imports else ("fusion",)
     studies = fixed_study.studies(out.sourcedata, methods, options, imports)
-    resources = Resources.of(work_dir or out.work, nprocs, omp_nthreads, time_limit_s)
+    resources = Resources.of(work_dir or user_folder(), nprocs, omp_nthreads, time_limit_s)
     check_output_folder(out.root, [data / each.folder for each in sourcedata.collections()])
     sourcedata.check_inputs(data)
     _claim(out)
@@ -110,7 +110,7 @@ def run_benchmark(
                 out.root,
                 nprocs=nprocs,
                 omp_nthreads=omp_nthreads,
-                work_dir=work_dir,
+                work_dir=resources.work_dir,
                 time_limit_s=time_limit_s,
                 overwrite=overwrite,
                 retry_failed=retry_failed,

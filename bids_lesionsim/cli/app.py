@@ -112,7 +112,7 @@ def _add_simulation(group: options.Group) -> None:
 
 
 def _add_running(group: options.Group) -> None:
-    options.add_running(group)
+    options.add_running(group, "OUT/work")
     group.add_argument("--stage", choices=("simulate", "segment"), help="do only this part")
     group.add_argument("--shard", type=_shard, metavar="I/N", help="do part I of N of the tasks")
     group.add_argument("--dry-run", action="store_true", help="check the inputs and list the tasks")

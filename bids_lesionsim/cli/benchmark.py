@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bids_lesionsim.cli import options
+from bids_lesionsim.cli import environment, options
 from bids_lesionsim.derivatives.layout import OutputFolder
 
 
@@ -20,11 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_segmenter_options(parser)
     options.add_imports(parser)
-    options.add_running(parser)
+    options.add_running(parser, "~/.cache/bids_lesionsim")
 
 
-def work_dir(args: argparse.Namespace) -> Path:
-    return args.work_dir or OutputFolder(args.out).work
+def work_dir(args: argparse.Namespace) -> Path | None:
+    """None leaves the choice to the library, which takes the user's cache folder."""
+    return args.work_dir or (None if environment.has_home() else OutputFolder(args.out).work)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         methods=args.methods and options.listed("--methods", args.methods, ()),
         segmenter_options=options.segmenter_options(args),
         imports=options.imports(args),
-        **options.running(args),
+        **options.running(args) | {"work_dir": work_dir(args)},
     )
     for _, row in scores.iterrows():
         figures = row["dice":"cpu_s"].dropna()

@@ -125,7 +125,7 @@ def imports(args: argparse.Namespace) -> dict[str, Path]:
     return folders
 
 
-def add_running(group: Group) -> None:
+def add_running(group: Group, usual_work_dir: str) -> None:
     """How a study's tasks are run."""
     add_nprocs(group)
     group.add_argument(
@@ -139,7 +139,11 @@ def add_running(group: Group) -> None:
         help="an outside tool that takes longer on one image has failed (default: a day)",
     )
     group.add_argument(
-        "-w", "--work-dir", type=Path, metavar="D", help="for scratch files (default: OUT/work)"
+        "-w",
+        "--work-dir",
+        type=Path,
+        metavar="D",
+        help=f"for scratch files (default: {usual_work_dir})",
     )
     for flag, text in (
         ("--overwrite", "redo the results whose settings, inputs or tools have changed"),

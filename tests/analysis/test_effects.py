@@ -123,6 +123,14 @@ def test_a_method_that_misses_real_change_is_unranked_and_last(manual_labels):
     assert table.note[1:].str.contains("less than half").all()
 
 
+def test_one_erratic_structure_neither_wins_nor_loses_a_rank():
+    results = made_up_results(methods=("blind", "good"), sees={"blind": 0})
+    rows = results.metrics
+    erratic = (rows.case == "atrophy") & (rows.structure == NAMES[0]) & (rows.host < "sub-02")
+    rows.loc[erratic, "delta_volume_pct"] = rows.method.map({"blind": -900, "good": 900})
+    assert ranked(results)["rank"].fillna(0).to_dict() == {"good": 1, "blind": 0}
+
+
 def test_a_smaller_error_that_comes_of_seeing_less_wins_no_rank():
     design = {"sensitivity": {"dull": 5, "sharp": 4}, "sees": {"dull": 0.55, "sharp": 1}}
     table = ranked(made_up_results(methods=("dull", "sharp"), **design))

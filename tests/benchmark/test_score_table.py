@@ -16,6 +16,7 @@ from bids_lesionsim.benchmark.score_table import (
     score_table,
 )
 from bids_lesionsim.model.cases import HEALTHY, Case
+from bids_lesionsim.model.settings import Settings
 from bids_lesionsim.report.score_page import write_score_page
 from bids_lesionsim.simulation import atrophy, toolbox
 from bids_lesionsim.tsv import write_table
@@ -81,7 +82,8 @@ def test_the_shipped_scores_are_whole():
 
 def test_other_images_would_need_another_version():
     remedy = "raise the benchmark's VERSION, and run benchmarks/reference-scores"
-    assert (VERSION, toolbox.ALGORITHM, atrophy.ALGORITHM) == ("lesionsim-1", 2, 1), remedy
+    algorithms = [*toolbox.versions(Settings()).values(), str(atrophy.ALGORITHM)]
+    assert (VERSION, ".".join(algorithms)) == ("lesionsim-1", "2.1.1.1.1.1.1"), remedy
 
 
 def test_the_page_keeps_a_tools_version_as_text(tmp_path):

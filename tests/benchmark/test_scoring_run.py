@@ -14,7 +14,7 @@ HOST = "healthy/sub-1116/ses-1/anat/sub-1116_ses-1_T1w.nii.gz"
 
 
 def benchmark(data, out, *more):
-    return tools.main(["benchmark", str(data), str(out), *map(str, more)])
+    return tools.main([*map(str, ("benchmark", data, out, "-w", out.with_name("work"), *more))])
 
 
 @pytest.fixture
