@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = {"bids-lesionsim": app, "lesionsim": tools}
 # These need a network, a cluster or an outside program, or have tests of their own.
 NOT_RUN = re.compile(
-    r"lesionsim (fetch|submit|demo|change|benchmark|export bench)|--(preset|segmenter|import)|first|freesurfer"
+    r"lesionsim (fetch|submit|demo|change|benchmark|export bench)"
+    r"|--(preset|segmenter|import)|first|freesurfer"
 )
 
 
