@@ -31,13 +31,14 @@ def work_dir(args: argparse.Namespace) -> Path | None:
 def run(args: argparse.Namespace) -> int:
     from bids_lesionsim.benchmark.scoring_run import run_benchmark
 
+    args.work_dir = work_dir(args)
     scores = run_benchmark(
         args.data,
         args.out,
         methods=args.methods and options.listed("--methods", args.methods, ()),
         segmenter_options=options.segmenter_options(args),
         imports=options.imports(args),
-        **options.running(args) | {"work_dir": work_dir(args)},
+        **options.running(args),
     )
     for _, row in scores.iterrows():
         figures = row["dice":"cpu_s"].dropna()
