@@ -75,12 +75,12 @@ def test_a_study_becomes_three_chained_jobs(slurm, small_data):
     assert tools.main(["submit", str(small_data.healthy), "OUT", *options]) == 0
     jobs = slurm.jobs()
     assert list(jobs) == ["simulate", "fusion", "group"]
-    # Two hosts: fusion on the healthy and the lesion case, and fusion+mask on the latter.
-    assert jobs["fusion"][0]["array"] == "1,2,3,4,5,6"
+    # Two hosts: fusion on the healthy case, and with fusion+mask on a whole load and two doses.
+    assert jobs["fusion"][0]["array"] == ",".join(map(str, range(1, 15)))
     assert jobs["fusion"][0]["dependency"] == "afterok:101"
     assert jobs["group"][0]["dependency"] == "afterok:101,afterany:102"
     args = app_arguments(jobs["fusion"][1])
-    assert (args.stage, args.shard, args.nprocs) == ("segment", (1, 6), 1)
+    assert (args.stage, args.shard, args.nprocs) == ("segment", (1, 14), 1)
     assert args.ms_dir[0].root == small_data.ms
 
 

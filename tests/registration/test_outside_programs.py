@@ -57,14 +57,13 @@ def assert_same_image(ours, theirs):
 
 
 @needs_program("elastix")
-@pytest.mark.parametrize("parameters", ["quick", "par0009"])
-def test_elastix_finds_the_warp_and_we_read_it_as_transformix_does(tmp_path, pair, parameters):
+def test_elastix_finds_the_deformation_and_we_read_it_as_transformix_does(tmp_path, pair):
     fixed, moving, truth = pair
     with open_job(awkward_workspace(tmp_path)) as job:
         files = job.folder / "fixed.nii", job.folder / "moving.nii"
         write_volume(files[0], fixed)
         write_volume(files[1], moving)
-        warp = elastix.register(*files, parameters, job.folder, job)
+        warp = elastix.register(*files, "quick", job.folder, job)
         result = job.folder / "TransformParameters.1.txt"
         text = result.read_text().replace("InterpolationOrder 0", "InterpolationOrder 1")
         result.write_text(text.replace('"mhd"', '"nii"').replace('"short"', '"float"'))

@@ -17,7 +17,9 @@ ONE_HOST = ("--participant-label", "h1", "--donor-label", "p1", "--controls", "n
 
 def start(data, out, *more):
     arguments = participant_arguments(data, out, *ONE_HOST, *more)
-    return subprocess.Popen([sys.executable, RUN, *arguments], stderr=subprocess.PIPE, text=True)
+    # A shell's background job ignores SIGINT, and its children would too.
+    command = ["env", "--default-signal=INT", sys.executable, RUN, *arguments]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
 
 def wait_until(condition):

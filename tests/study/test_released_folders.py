@@ -11,7 +11,7 @@ import pytest
 from bids_lesionsim.cli import tools
 from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 from bids_lesionsim.tsv import read_table
-from tests.studies import contents, group, participant, participant_arguments, table
+from tests.studies import contents, group, participant, table
 
 RELEASE_0_2_0 = "9c5cb73"
 DESIGN = ("--donor-label", "p1", "--methods", "fusion", "fusion+mask", "--controls", "noise")
@@ -31,8 +31,9 @@ def written(data, tmp_path_factory):
         pytest.skip("needs the history of a git clone")
     shutil.unpack_archive(folder / "source.tar", folder, filter="data")
     out = folder / "study"
-    for words in participant_arguments(data, out, *DESIGN), (data.healthy, out, "group"):
-        subprocess.run([sys.executable, folder / "run.py", *words], check=True)
+    inputs = "--ms-dir", data.ms, "--atlas-dir", data.atlases
+    for level in ("participant", *inputs, *DESIGN), ("group",):
+        subprocess.run([sys.executable, folder / "run.py", data.healthy, out, *level], check=True)
     main = "import sys; from bids_lesionsim.cli.tools import main; sys.exit(main())"
     words = ["segment", data.ms, "-o", "patients", "--atlas-dir", data.atlases]
     subprocess.run([sys.executable, "-c", main, *words], cwd=folder, check=True)

@@ -270,7 +270,7 @@ def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
     install_standins(tmp_path / "tools", monkeypatch)
     out = tmp_path / "out"
     # Par0009 takes as long on a small scan as on a real one, so it gets one atlas.
-    (one_atlas := tmp_path / "filter.json").write_text('{"atlases": {"subject": "a1"}}')
+    (one_atlas := tmp_path / "filter.json").write_text('{"atlases": {"t1w": {"subject": "a1"}}}')
     options = "--preset", "paper", "--bids-filter-file", one_atlas
     assert participant(small_data, out, *ONE_CASE, *options) == 0
     assert group(small_data, out) == 0
