@@ -13,6 +13,7 @@ from bids_lesionsim.cli import tools
 from bids_lesionsim.derivatives.imported import exported_label
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
+from bids_lesionsim.registration import elastix
 from tests.standins.install import install_standins
 from tests.studies import contents, copy_of, group, participant, table, write_times
 from tests.support import SHARED, needs_program, needs_real_scans
@@ -269,10 +270,10 @@ def test_namesakes_in_two_datasets_are_one_person_only_by_the_column(
 def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
     install_standins(tmp_path / "tools", monkeypatch)
     out = tmp_path / "out"
-    # Par0009 takes as long on a small scan as on a real one, so it gets one atlas.
-    (one_atlas := tmp_path / "filter.json").write_text('{"atlases": {"t1w": {"subject": "a1"}}}')
-    options = "--preset", "paper", "--bids-filter-file", one_atlas
-    assert participant(small_data, out, *ONE_CASE, *options) == 0
+    # Par0009's samples take as long on a small scan as on a real one.
+    brief = {"NumberOfSpatialSamples": 3000, "MaximumNumberOfIterations": 15}
+    monkeypatch.setattr(elastix, "PAR0009", [{**stage, **brief} for stage in elastix.PAR0009])
+    assert participant(small_data, out, *ONE_CASE, "--preset", "paper") == 0
     assert group(small_data, out) == 0
     metrics = table(out, "metrics")
     assert set(metrics.method) == {"freesurfer", "first", "vote"}
@@ -282,7 +283,7 @@ def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
     assert (settings["registration"], settings["matching"]) == ("niftyreg", "histogram")
     sidecar = out / "sub-h1/anat/sub-h1_seg-vote_desc-msp2_dseg.json"
     assert json.loads(sidecar.read_text())["ElastixParameters"] == "par0009"
-    assert "QuasiNewtonLBFGS" in (out / "logs/seg-vote/sub-h1/msp2.log").read_text()
+    assert "Wolfe" in (out / "logs/seg-vote/sub-h1/msp2.log").read_text()
     assert "with the parameters Par0009" in (out / "group/report.html").read_text()
 
 
