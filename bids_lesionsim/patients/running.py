@@ -12,7 +12,6 @@ from bids_lesionsim.open_data.fetch import find_atlases
 from bids_lesionsim.patients.processing import Processing
 from bids_lesionsim.patients.scan_result import ScanResult
 from bids_lesionsim.patients.single_file import lone_scan, process_file
-from bids_lesionsim.patients.whole_dataset import process_dataset
 from bids_lesionsim.workflow.resources import Resources, user_folder
 
 PathLike = Path | str
@@ -53,6 +52,9 @@ def process(
     elif given := request.lesion_mask or request.mask_drawn_on:
         raise UsageError(f"{source} is a dataset, and holds its own masks. Leave out {given}.")
     else:
+        # Its page needs pandas, which one file should not wait for.
+        from bids_lesionsim.patients.whole_dataset import process_dataset
+
         out, scans = OutputFolder(output.resolve()), read_patients(source, request.selection)
         resources = Resources.of(work_dir or out.work, nprocs)
         results = process_dataset(processing, scans, out, resources, overwrite, retry_failed)
