@@ -84,7 +84,7 @@ def ranked(own: pd.DataFrame, references: pd.DataFrame) -> pd.DataFrame:
     """Both together, by lesion error over atrophy recovered. The column `own` tells them apart."""
     table = pd.concat([own.assign(own=True), references.assign(own=False)], ignore_index=True)
     relative = table["lesion_error_pct"] / table["atrophy_recovered_pct"]
-    table["rank"] = relative.where(table["note"] == "").rank(method="min").astype("Int64")
+    table["rank"] = relative.where(table["note"] == "").rank(method="dense").astype("Int64")
     return table.sort_values("rank", kind="stable")
 
 

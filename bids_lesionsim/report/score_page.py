@@ -28,7 +28,7 @@ def write_score_page(path: Path, benchmark: str, scores: pd.DataFrame, report: P
         "score.html",
         benchmark=benchmark,
         rows=frame_rows(scores),
-        n_ranked=len(ranked),
+        n_ranked=ranked["rank"].nunique(),
         columns={name: (heading, digits) for name, (heading, digits, _) in _COLUMNS.items()},
         best={name: ranked[name].agg(pick) for name, (*_, pick) in _COLUMNS.items() if pick},
         report=report and report.relative_to(path.parent).as_posix(),
