@@ -8,18 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bids_lesionsim import store
 from bids_lesionsim.anatomy.scan_quality import assess_scan
 from bids_lesionsim.benchmark.fixed_study import TIMED_IMAGE
 from bids_lesionsim.derivatives.layout import OutputFolder
-from bids_lesionsim.imaging.io import read_image, read_mask
+from bids_lesionsim.imaging.io import read_image
 from bids_lesionsim.open_data.fetch import find_atlases
-from bids_lesionsim.segmenters import remedies
 from bids_lesionsim.segmenters.apply import apply_method
 from bids_lesionsim.segmenters.methods import Method
 from bids_lesionsim.segmenters.registry import find_segmenter
 from bids_lesionsim.study.design import Study
 from bids_lesionsim.study.sections import study_ledger
+from bids_lesionsim.study.segment import mask_for_remedy
 from bids_lesionsim.study.task_names import segment_task
 from bids_lesionsim.workflow.provenance import method_section
 from bids_lesionsim.workflow.resources import Resources
@@ -58,9 +57,8 @@ def _task_name(method: str) -> str:
 
 def _time(method: Method, study: Study, out: OutputFolder, workspace: Workspace) -> Outcome:
     host, case = TIMED_IMAGE
-    t1w, drawn = read_image(out.image(host, case.label)), out.drawn_mask(host, case.label)
-    mask = read_mask(out.lesion_mask(host, case.label) if method.exact else drawn)
-    seed = store.derive_seed(study.settings.random_seed, host, case.label)
+    t1w = read_image(out.image(host, case.label))
+    mask = mask_for_remedy(out, host, case.label, method, study.settings.random_seed)
     segment = partial(
         apply_method,
         method,
@@ -68,7 +66,7 @@ def _time(method: Method, study: Study, out: OutputFolder, workspace: Workspace)
         t1w,
         find_atlases(study.atlas_dir, study.selection),
         workspace,
-        lesions=remedies.given_mask(method, mask, seed) if method.remedy else None,
+        lesions=mask if method.remedy else None,
         quality=assess_scan(t1w, mask),
     )
     for _ in range(2):

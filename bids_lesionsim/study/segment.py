@@ -30,6 +30,16 @@ from bids_lesionsim.workflow.tasks import Outcome, Task
 from bids_lesionsim.workflow.workspace import Workspace
 
 
+def mask_for_remedy(out: OutputFolder, host: str, case: str, method: Method, seed: int) -> Mask:
+    """`seed` is the study's."""
+    mask = read_mask(_mask_file(out, host, case, method))
+    return remedies.given_mask(method, mask, store.derive_seed(seed, host, case))
+
+
+def _mask_file(out: OutputFolder, host: str, case: str, method: Method) -> Path:
+    return (out.lesion_mask if method.exact else out.drawn_mask)(host, case)
+
+
 @dataclass(frozen=True, eq=False)
 class SegmentStage:
     out: OutputFolder
@@ -108,13 +118,8 @@ class _HostJob:
         atlases = self.atlas_provenance if method.remedy == "fill" else {}
         return {f"remedy {method.remedy}": versions, **atlases}
 
-    def _mask_file(self, case: str, method: Method) -> Path:
-        out = self.stage.out
-        return (out.lesion_mask if method.exact else out.drawn_mask)(self.host, case)
-
     def _given_mask(self, case: str, method: Method) -> Mask:
-        seed = store.derive_seed(self.stage.seed, self.host, case)
-        return remedies.given_mask(method, read_mask(self._mask_file(case, method)), seed)
+        return mask_for_remedy(self.stage.out, self.host, case, method, self.stage.seed)
 
     def _fill(self, case: str, method: Method, workspace: Workspace) -> Outcome:
         out, remedy = self.stage.out, str(method.remedy)
@@ -129,7 +134,10 @@ class _HostJob:
             return Outcome(fills[remedy].status, fills[remedy].failure)
         description = {
             "SkullStripped": store.read_json(sidecar(source))["SkullStripped"],
-            "Sources": [own_uri(out, source), own_uri(out, self._mask_file(case, method))],
+            "Sources": [
+                own_uri(out, source),
+                own_uri(out, _mask_file(out, self.host, case, method)),
+            ],
             "Remedy": method.variant,
             "Versions": remedies.versions(remedy),
         }
