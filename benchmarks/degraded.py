@@ -51,14 +51,26 @@ def _slices(t1w: Image, axis: int, voxels: int) -> Image:
     return Image(data, Grid(data.shape, t1w.grid.affine @ to_thin))
 
 
+def _spin_echo(x: Array) -> Array:
+    """CSF at 0.44 and grey matter at 0.87 of white matter."""
+    return 1.11 - 0.99 * np.exp(-2.2 * x)
+
+
+def _thick_spin_echo(t1w: Image, brain: Array) -> Image:
+    """The noise comes last, so that the slices do not average it away."""
+    white = np.percentile(t1w.data[brain], 85)
+    thick = _slices(t1w.with_data(_spin_echo(t1w.data.clip(0) / white) * brain), 2, 3)
+    return _with_noise(thick, thick.data > 0.2, 0.025)
+
+
 DEGRADATIONS: dict[str, Degradation] = {
-    # CSF at 0.44 and grey matter at 0.87 of white matter, as on spin echo.
-    "bright-csf": _through(lambda x: 1.11 - 0.99 * np.exp(-2.2 * x)),
+    "bright-csf": _through(_spin_echo),
     # CSF at 0.03 and grey matter at 0.66, on a sigmoid like that of MP2RAGE.
     "dark-csf": _through(lambda x: x**3 / (x**3 + 0.62**3)),
     "3mm": lambda t1w, _: _slices(t1w, 2, 3),
     "5mm": lambda t1w, _: _slices(t1w, 2, 5),
     "3mm-coronal-stored-thin": lambda t1w, _: resample(_slices(t1w, 1, 3), t1w.grid),
+    "3mm-spin-echo": _thick_spin_echo,
     "bias": lambda t1w, brain: biased(t1w, brain, 0.3),
     "noise": lambda t1w, brain: _with_noise(t1w, brain, 0.03),
     "tilt": lambda t1w, _: tilted(t1w, _TILT_DEG),

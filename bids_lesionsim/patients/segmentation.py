@@ -1,18 +1,20 @@
 """`lesionsim segment`: a real scan's labels, volumes and picture."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bids_lesionsim.anatomy.structures import ALL_STRUCTURES, PAPER_STRUCTURES, volumes_mm3
 from bids_lesionsim.errors import UsageError
 from bids_lesionsim.imaging.io import write_volume
-from bids_lesionsim.imaging.volume import Labels
+from bids_lesionsim.imaging.volume import Labels, Mask
 from bids_lesionsim.inputs.filenames import sidecar
 from bids_lesionsim.inputs.selection import Selection
 from bids_lesionsim.model.findings import named_in
 from bids_lesionsim.model.people import atlases_of_others
 from bids_lesionsim.model.scans import Atlas, Patient, Scan
+from bids_lesionsim.patients.caudate_border import caudate_warnings
 from bids_lesionsim.patients.global_volumes import VERSIONS, global_volumes
 from bids_lesionsim.patients.processing import LoadedScan, beside, require_mask, route_versions
 from bids_lesionsim.patients.running import PathLike, Request, patient_atlases, process
@@ -151,17 +153,21 @@ class Segmenting:
         as_given = loaded
         if loaded.lesions:
             loaded = replace(loaded, lesions=remedies.given_mask(method, loaded.lesions, seed=0))
-        labels = apply_method(
-            method,
-            self.segmenter,
-            loaded.t1w,
-            atlases_of_others(scan, self.atlases),
-            workspace,
-            lesions=loaded.lesions,
-            quality=loaded.quality,
-            structures=ALL_STRUCTURES,
-        )
-        result = loaded.result(method.name, *_measured(as_given, labels), labels)
+        with ThreadPoolExecutor(1) as beside_method:
+            whole = beside_method.submit(global_volumes, as_given)
+            if workspace.threads == 1:
+                wait([whole])
+            labels = apply_method(
+                method,
+                self.segmenter,
+                loaded.t1w,
+                atlases_of_others(scan, self.atlases),
+                workspace,
+                lesions=loaded.lesions,
+                quality=loaded.quality,
+                structures=ALL_STRUCTURES,
+            )
+        result = loaded.result(method.name, *_measured(labels, loaded.lesions, whole), labels)
         loaded.write_sidecar(image, result, self.versions(scan), **sidecar_of(self.segmenter))
         if not result.failed:
             write_volume(image, labels.require())
@@ -183,7 +189,9 @@ def _file_name(scan: Scan, method: Method) -> str:
 
 
 def _measured(
-    loaded: LoadedScan, labels: Checked[Labels]
+    labels: Checked[Labels],
+    lesions: Mask | None,
+    of_brain: Future[tuple[dict[str, float], list[str]]],
 ) -> tuple[dict[str, float | None], list[str]]:
     """The volumes that can be trusted, and what there is to say beyond the findings."""
     volumes: dict[str, float | None] = dict.fromkeys(MEASURES)
@@ -197,7 +205,8 @@ def _measured(
             trusted[total.name] = sum(trusted[name] for name in total.members)
     absent = [each.name for each in PAPER_STRUCTURES if each.name not in {*trusted, *untrusted}]
     warnings = [f"The method did not label {', '.join(absent)}."] if absent else []
-    whole, reasons = global_volumes(loaded)
+    warnings += caudate_warnings(labels.require(), labels.found_lesions, lesions)
+    whole, reasons = of_brain.result()
     if named_in(labels.findings, "cut"):
         whole = {name: mm3 for name, mm3 in whole.items() if name != "Brain"}
     return volumes | trusted | whole, warnings + reasons

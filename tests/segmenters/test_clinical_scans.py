@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from bids_lesionsim.augmentation.scanner import respaced
@@ -12,12 +13,17 @@ from bids_lesionsim.model.acquisition import Acquisition, mixture_warning
 from bids_lesionsim.segmenters.fusion import cache
 from bids_lesionsim.segmenters.fusion.enhancement import enhancement_of, unenhanced
 from bids_lesionsim.segmenters.fusion.mask_trimming import without_csf
-from bids_lesionsim.segmenters.fusion.normalisation import fit_intensities
+from bids_lesionsim.segmenters.fusion.normalisation import (
+    Contrast,
+    fit_intensities,
+    noise_over_contrast,
+)
 from bids_lesionsim.segmenters.fusion.outlines import outlined
 from bids_lesionsim.segmenters.fusion.thick_slices import Slices
 from bids_lesionsim.segmenters.fusion.voting import Votes
 
 GRID = Grid((48, 48, 48), np.eye(4))
+THICK = Grid((48, 48, 16), np.diag([1, 1, 3, 1]))
 
 
 def layers(*levels):
@@ -46,19 +52,40 @@ def test_a_contrast_and_a_bias_field_are_undone(levels):
 def test_thick_slices_are_found_whether_or_not_the_header_tells(blobs, axis):
     thick = respaced(blobs, tuple(np.roll([4, 1, 1], axis)))
     stored_thin = resample(thick, blobs.grid)
-    assert Slices.of(stored_thin, thick.grid) == Slices(axis, 4)
+    assert Slices.of(stored_thin, thick.grid) == Slices(axis, 4, thick.grid)
     found = Slices.of(stored_thin, blobs.grid)
     assert found.axis == axis
     assert 3 <= found.thickness <= 5
     assert Slices.of(blobs, blobs.grid).thickness == 1
 
 
-def test_sharpening_and_the_lost_detail_restore_a_thick_scan(blobs):
-    blurred, slices = resample(respaced(blobs, (1, 4, 1)), blobs.grid).data, Slices(1, 4)
-    sharpened = slices.sharpened(blurred)
-    restored = sharpened + slices.lost_detail(blobs.data)
-    before, half, after = (np.std(v - blobs.data) for v in (blurred, sharpened, restored))
+def restoration_errors(sharp, slices, thick, box):
+    """Of a thick scan as it is, sharpened, and with the lost detail too."""
+    blurred, part = resample(thick, sharp.grid).data[box], sharp.crop(box)
+    deconvolution = slices.deconvolution(part.grid)
+    sharpened = deconvolution.sharpened(blurred)
+    restored = sharpened + deconvolution.lost_detail(part.data)
+    return [np.std(image - part.data) for image in (blurred, sharpened, restored)]
+
+
+@pytest.mark.parametrize("start", [8, 10])
+def test_a_thick_scan_is_restored_and_best_where_its_slices_places_are_known(blobs, start):
+    thick, box = respaced(blobs, (1, 4, 1)), np.s_[0:96, start:88, 0:96]
+    before, half, after = restoration_errors(blobs, Slices(1, 4), thick, box)
     assert after < 0.5 * half < 0.45 * before
+    moved = Grid(thick.grid.shape, from_matvec(np.eye(3), (0, 2, 0)) @ thick.grid.affine)
+    placed, misplaced = (
+        restoration_errors(blobs, Slices(1, 4, grid), thick, box)[-1]
+        for grid in (thick.grid, moved)
+    )
+    assert placed < after < misplaced
+
+
+def test_noise_is_measured_against_the_contrast_even_after_thick_slicing():
+    scan = Image(1 + 0.03 * np.random.default_rng(0).standard_normal((48, 48, 16), "f4"), THICK)
+    contrast = Contrast(np.array([0.3, 0.8, 0.9, 1]), np.array([0.2, 0.66, 0.8, 1]))
+    white = np.ones((24,) * 3, bool)
+    assert 0.1 < noise_over_contrast(resample(scan, GRID).data, white, contrast) < 0.16
 
 
 def test_only_a_bright_plexus_means_gadolinium():
@@ -74,9 +101,10 @@ def test_what_enhances_is_a_vessel_beside_csf_and_a_lesion_elsewhere():
     np.testing.assert_allclose(plain[[24, 40], 5, 5], [0.35, 1], atol=1e-6)
 
 
-def test_a_mask_gives_back_the_ventricle_but_not_a_black_hole():
-    scan = layers(0.2, 1, 1, 1)
-    scan[24:28, 20:24, 20:24] = 0.2
+@pytest.mark.parametrize(("csf", "rim"), [(0.2, 1), (0.4, 0.01)])
+def test_a_mask_gives_back_the_ventricle_but_not_a_black_hole(csf, rim):
+    scan = layers(csf, 1, 1, 1)
+    scan[24:28, 20:24, 20:24], scan[-2:] = csf, rim
     lesions = np.zeros(GRID.shape, bool)
     lesions[10:30, 16:28, 16:28] = True
     kept = without_csf(Mask(lesions, GRID), Image(scan, GRID), Mask(scan > 0, GRID)).data

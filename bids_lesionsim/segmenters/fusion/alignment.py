@@ -8,7 +8,7 @@ import numpy as np
 
 from bids_lesionsim.imaging.filters import double, halve
 from bids_lesionsim.imaging.grid import Array
-from bids_lesionsim.imaging.volume import Labels, Mask
+from bids_lesionsim.imaging.volume import Image, Labels, Mask
 from bids_lesionsim.registration.affine import fit_affine, refit_affine
 from bids_lesionsim.registration.nonrigid import Stage, list_cells, near_brain, pull_cells, refine
 from bids_lesionsim.registration.protocol import RegistrationInput
@@ -17,6 +17,7 @@ from bids_lesionsim.registration.working import WorkingScan, in_own_contrast, wi
 from bids_lesionsim.segmenters.fusion import lesions
 from bids_lesionsim.segmenters.fusion.enhancement import enhancement_of
 from bids_lesionsim.segmenters.fusion.library import Library, PreparedAtlas
+from bids_lesionsim.segmenters.fusion.normalisation import Contrast, noise_over_contrast
 from bids_lesionsim.segmenters.fusion.region import RegionOfInterest
 from bids_lesionsim.segmenters.fusion.thick_slices import Slices
 
@@ -28,10 +29,14 @@ _SMOOTH = partial(Stage, fluid_sigma=1.7, window_sigma=0.65)
 _MEDIUM = (_SMOOTH(14, 1.5, ceiling=0.8, elastic_sigma=0.37, gain=2.7),) * 2
 FINE = (_SMOOTH(11, 20, ceiling=0.8, elastic_sigma=0.42, gain=3.4),) * 2
 _EACH_ATLAS = _SMOOTH(4, 15, ceiling=0.8, fluid_sigma=1.15, elastic_sigma=0.32, gain=3.3)
-# Thick slices show less of each outline, so more of it is taken from its surroundings.
-_THICKNESS, _WIDENING, _SHARE_OF_STEPS = (1.5, 2.2), (1, 1.6), (1, 0.5)
+# The detail that thick slices take from the last fit holds the next one back, so they need more.
+_THICK_ROUNDS, _THICK_STEPS = 3, (12, 6)
+# Thick and noisy slices show less of each outline, so more of it is taken from its surroundings.
+_THICKNESS, _NOISE, _UNCLEAR = (1.5, 2.2), (0.095, 0.125), (1 / 3, 1)
+_WIDENING, _SHARE_OF_STEPS = (1, 1.6), (1, 0.5)
 # Lesions lie mostly in white matter. Without this, a thin caudate spreads into those beside it.
 _LEAN_TO_WHITE = 0.4
+_DARKEST_WHITE = 0.9
 
 
 @dataclass(frozen=True)
@@ -88,12 +93,25 @@ def whole_brain(given: RegistrationInput, library: Library) -> RegionOfInterest:
         region=np.ones(clear.shape, bool),
         clear=clear,
         slices=slices,
+        unclear=_unclear(scan.image, slices, roi.expected(template) > _DARKEST_WHITE, roi.contrast),
     )
+
+
+def _unclear(scan: Image, slices: Slices, white: Array, contrast: Contrast | None) -> float:
+    thick = np.interp(slices.thickness, _THICKNESS, (0, 1))
+    if not (thick and contrast and white.any()):
+        return 0.0
+    noise = noise_over_contrast(scan.data, white, contrast)
+    return float(thick * np.interp(noise, _NOISE, _UNCLEAR))
 
 
 def settled(roi: RegionOfInterest, library: Library) -> RegionOfInterest:
     """The fit to the mean atlas on the finest level, of intensities and of shapes in turn."""
-    for stage in FINE:
+    stages = FINE
+    if roi.slices.thickness > _THICKNESS[0]:
+        steps = round(np.interp(roi.unclear, (0, 1), _THICK_STEPS))
+        stages = (replace(FINE[0], steps=steps),) * _THICK_ROUNDS
+    for stage in stages:
         roi = refitted(roi.normalised(roi.expected(library.mean), library), library.mean, (stage,))
     return roi
 
@@ -102,7 +120,7 @@ def refitted(
     roi: RegionOfInterest, template: WorkingScan, stages: tuple[Stage, ...]
 ) -> RegionOfInterest:
     """Lesions are inpainted with what the fit expects, and the fit is improved, in turn."""
-    widening = float(np.interp(roi.slices.thickness, _THICKNESS, _WIDENING))
+    widening = float(np.interp(roi.unclear, (0, 1), _WIDENING))
     for stage in stages:
         stage = replace(stage, fluid_sigma=widening * stage.fluid_sigma)
         inpainted = lesions.lesions_inpainted(
@@ -116,7 +134,7 @@ def refitted(
 
 def overlay(roi: RegionOfInterest, scan: WorkingScan, library: Library, pool: Executor) -> Overlay:
     """`scan` is the region's, with its lesions inpainted."""
-    steps = _EACH_ATLAS.steps * np.interp(roi.slices.thickness, _THICKNESS, _SHARE_OF_STEPS)
+    steps = _EACH_ATLAS.steps * np.interp(roi.unclear, (0, 1), _SHARE_OF_STEPS)
     cells, stage = list_cells(roi.region), replace(_EACH_ATLAS, steps=round(steps))
     shape = (len(library.atlases), *scan.image.grid.shape)
     result = Overlay(np.empty(shape, np.float32), np.zeros(shape, Labels.dtype))

@@ -18,7 +18,7 @@ from bids_lesionsim.registration.builtin import BuiltinRegistration
 
 Arrays = dict[str, Array]
 
-ALGORITHM = 4
+ALGORITHM = 5
 
 # Names a cache that is read first and never written, as the container's is.
 PREPARED_VARIABLE = "LESIONSIM_PREPARED_DIR"

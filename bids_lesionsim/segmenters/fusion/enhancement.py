@@ -8,7 +8,7 @@ from bids_lesionsim.imaging.volume import Image, Mask
 
 # Each ramp's start and end, on the scale where CSF is 0 and white matter 1.
 _BRIGHT_PLEXUS = (1.1, 1.18)
-_ABOVE_WHITE = (1.1, 1.25)
+_ABOVE_WHITE = (1.04, 1.18)
 _ABOVE_EXPECTED = (0.08, 0.25)
 _CSF_PERCENTILE, _PLEXUS_PERCENTILE = 2, 99.8
 # Of a shell around the ventricles. It is high, since lesions may darken most of that.

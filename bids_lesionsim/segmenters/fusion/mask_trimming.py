@@ -11,7 +11,9 @@ from bids_lesionsim.imaging.filters import gaussian
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
 
-_LEVEL_PERCENTILES = (1.5, 85)
+_LEVEL_PERCENTILES = (0.7, 85)
+# In steps of two voxels. Resampling a stripped scan leaves a rim that is darker than any CSF.
+_RIM_STEPS = 3
 # Of the way from CSF to white matter.
 _BRIGHTEST_CSF = 0.25
 _NOISE_SIGMA_MM = 0.4
@@ -20,7 +22,8 @@ _REACH_MM = 3.0
 
 def without_csf(lesions: Mask, t1w: Image, brain: Mask) -> Mask:
     """Less what is as dark as CSF, and joined to CSF that lies just outside the mask."""
-    if not (visible := (brain.data & ~lesions.data)[::2, ::2, ::2]).any() or not lesions.data.any():
+    inner = ndimage.binary_erosion(brain.data[::2, ::2, ::2], iterations=_RIM_STEPS)
+    if not (visible := inner & ~lesions.data[::2, ::2, ::2]).any() or not lesions.data.any():
         return lesions
     csf, white = np.percentile(t1w.data[::2, ::2, ::2][visible], _LEVEL_PERCENTILES)
     box = lesions.grid.box_around(lesions.data, _REACH_MM)

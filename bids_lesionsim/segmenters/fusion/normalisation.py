@@ -7,6 +7,7 @@ atlases'. The curve and the bias field are fitted in turn, where scan and atlase
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from bids_lesionsim.imaging.filters import double, gaussian, halve, ramp
 from bids_lesionsim.imaging.grid import Array
@@ -24,8 +25,9 @@ _CSF_PERCENTILE, _CSF_SIGMA_MM = 3, 0.6
 _STEEPEST = 5.0
 _PERCENTILES = (2, 4, 7, 11, 17, 25, 35, 50, 70, 85)
 # A mean of atlases is about this much smoother than one scan.
-_MEAN_SIGMA_MM = 0.8
+_MEAN_SIGMA_MM = 0.5
 _LARGEST_MISFIT = 0.15
+_MEDIAN_BEND_OF_NOISE = 0.6745 * 6**0.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,15 @@ class Contrast:
         """The scan's values, rescaled so that CSF is 0 and white matter 1."""
         csf, *_, white = self.levels.tolist()
         return (values - csf) / (white - csf)
+
+
+def noise_over_contrast(scan: Array, white: Array, contrast: Contrast) -> float:
+    """White matter's noise along its noisiest axis, over the step from grey to white matter."""
+    # Between every other voxel, since interpolation hides noise from nearer neighbours.
+    sparse = scan[::2, ::2, ::2]
+    bends = (abs(ndimage.correlate1d(sparse, (1, -2, 1), axis)[white]) for axis in range(3))
+    _, grey, _, brightest = contrast.levels
+    return float(max(map(np.median, bends)) / _MEDIAN_BEND_OF_NOISE / (brightest - grey))
 
 
 def csf_level(image: Image, ventricles: Array) -> float:

@@ -36,7 +36,8 @@ class RegionOfInterest:
 
     `acquired` has the scanner's contrast, and `scan` the atlases' once `normalised` has fitted
     `contrast`. `clear` runs from 0, for cells near what looks like a lesion, to 1. So does
-    `enhancement`, from a plain scan to one with gadolinium.
+    `enhancement`, from a plain scan to one with gadolinium, and `unclear`, from a scan that shows
+    its outlines well to one whose slices are both thick and noisy.
     """
 
     acquired: Array
@@ -46,6 +47,7 @@ class RegionOfInterest:
     to_template: Warp
     slices: Slices
     enhancement: float = 0.0
+    unclear: float = 0.0
     contrast: Contrast | None = None
 
     @property
@@ -94,7 +96,8 @@ class RegionOfInterest:
         ventricles = double(self.likely(library.template_ventricles).data)
         trust = self.scan.trust.data * self.region * self.clear
         csf = csf_level(image(self.acquired), ventricles), library.csf_level
-        sharp = image(self.slices.sharpened(self.acquired))
+        slices = self.slices.deconvolution(self.scan.image.grid)
+        sharp = image(slices.sharpened(self.acquired))
         contrast, bias = fit_intensities(sharp, expected, trust, csf)
 
         data, rescaled = self.acquired / (bias if by_bias_field else 1), contrast.from_csf_to_white
@@ -105,9 +108,8 @@ class RegionOfInterest:
             plain = contrast.from_atlases(unenhanced(image(expected)))
             data += self.enhancement * found * inside * (plain - data)
 
-        data = contrast.to_atlases(self.slices.sharpened(data)) * (self.acquired > 0)
-        if self.slices.thickness > 1:
-            data += self.slices.lost_detail(np.where(inside, expected, data))
+        data = contrast.to_atlases(slices.sharpened(data)) * (self.acquired > 0)
+        data += slices.lost_detail(np.where(inside, expected, data))
         if by_histogram:
             data = histogram_matched(image(data), expected, trust > 0.5, library.csf_level)
         scan = replace(self.scan, image=image(data))

@@ -5,7 +5,6 @@ slices still hold comes back by Wiener deconvolution, and the rest from the regi
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -20,33 +19,24 @@ _BRIGHTEST = 1.2
 # Up to the first, axes differ by their anatomy alone.
 _THICKNESS_BY_LOSS = ((0.6, 0.8, 1.15, 1.8), (1, 2.2, 3, 4.5))
 _SURELY_THICK = 1.8
-_ROUGHNESS_PENALTY = 0.03
+# Where the slices' places are known, the model of their blur is close and needs less of a penalty.
+_ROUGHNESS_PENALTY, _PENALTY_IF_PLACED = 0.03, 0.005
 
 
 @dataclass(frozen=True)
-class Slices:
-    """`thickness` is in voxels of the working grid, along its `axis`; 1 if they are no thicker."""
+class Deconvolution:
+    """Matrices that act on each row of voxels along `axis`; none for thin slices."""
 
     axis: int = 0
-    thickness: float = 1.0
-
-    @classmethod
-    def of(cls, working: Image, stored: Grid) -> "Slices":
-        """From the header, or else from the image: thick slices are often stored as thin ones."""
-        by_header = stored.spacing_mm / working.grid.spacing_mm
-        thickness = by_header if by_header.max() > _SURELY_THICK else _apparent(working.data)
-        thickness = np.maximum(thickness, by_header)
-        return cls(int(thickness.argmax()), round(max(float(thickness.max()), 1), 1))
+    wiener: Array | None = None
+    lost: Array | None = None
 
     def sharpened(self, data: Array) -> Array:
-        return self._along(self._filters(data)[0], data) if self.thickness > 1 else data
+        return data if self.wiener is None else self._along(self.wiener, data)
 
-    def lost_detail(self, sharp: Array) -> Array:
-        """What of a sharp image these slices would lose, even after `sharpened`."""
-        return self._along(self._filters(sharp)[1], sharp)
-
-    def _filters(self, data: Array) -> tuple[Array, Array]:
-        return _wiener_filters(data.shape[self.axis], self.thickness)
+    def lost_detail(self, sharp: Array) -> Array | float:
+        """What of a sharp image the slices would lose, even after `sharpened`."""
+        return 0.0 if self.lost is None else self._along(self.lost, sharp)
 
     def _along(self, matrix: Array, data: Array) -> Array:
         if self.axis == 0:
@@ -54,16 +44,50 @@ class Slices:
         return matrix @ data if self.axis == 1 else data @ matrix.T
 
 
-@lru_cache(maxsize=32)
-def _wiener_filters(size: int, thickness: float) -> tuple[Array, Array]:
-    """The matrix that sharpens a row of voxels, and the one that gives what stays lost."""
-    identity = np.eye(size)
-    # A slab's variance is thickness² / 12, and linear interpolation adds twice as much.
-    blur = gaussian_filter1d(identity, np.sqrt(thickness**2 - 1) / 2 + 1e-3, axis=0, mode="nearest")
-    roughness = np.diff(identity, axis=0)
-    penalty = _ROUGHNESS_PENALTY * (thickness - 1) ** 2
-    wiener = np.linalg.solve(blur.T @ blur + penalty * roughness.T @ roughness, blur.T)
-    return wiener.astype(np.float32), (identity - wiener @ blur).astype(np.float32)
+@dataclass(frozen=True)
+class Slices:
+    """`thickness` is in voxels of the working grid, along its `axis`; 1 if they are no thicker.
+
+    `stored` is their own grid, unless they were resampled to thin ones.
+    """
+
+    axis: int = 0
+    thickness: float = 1.0
+    stored: Grid | None = None
+
+    @classmethod
+    def of(cls, working: Image, stored: Grid) -> "Slices":
+        """From the header, or else from the image: thick slices are often stored as thin ones."""
+        by_header = stored.spacing_mm / working.grid.spacing_mm
+        placed = by_header.max() > _SURELY_THICK
+        thickness = by_header if placed else np.maximum(_apparent(working.data), by_header)
+        thickest = round(max(float(thickness.max()), 1), 1)
+        return cls(int(thickness.argmax()), thickest, stored if placed else None)
+
+    def deconvolution(self, grid: Grid) -> Deconvolution:
+        """For images on a part of the working grid."""
+        if self.thickness == 1:
+            return Deconvolution()
+        identity = np.eye(grid.shape[self.axis])
+        if self.stored is None:
+            # A slab's variance is thickness² / 12, and linear interpolation adds twice as much.
+            sigma = np.sqrt(self.thickness**2 - 1) / 2
+            blur = gaussian_filter1d(identity, sigma, axis=0, mode="nearest")
+        else:
+            row = np.outer(np.arange(len(identity)), np.eye(3)[self.axis])
+            blur = _sliced_and_interpolated(self.stored.to_voxels(grid.to_world(row))[:, self.axis])
+        penalty = _ROUGHNESS_PENALTY if self.stored is None else _PENALTY_IF_PLACED
+        roughness = (self.thickness - 1) * np.diff(identity, axis=0)
+        wiener = np.linalg.solve(blur.T @ blur + penalty * roughness.T @ roughness, blur.T)
+        return Deconvolution(self.axis, np.float32(wiener), np.float32(identity - wiener @ blur))
+
+
+def _sliced_and_interpolated(places: Array) -> Array:
+    """What slices make of a row of voxels, whose `places` are counted in slices."""
+    away = abs(np.arange(np.floor(places[0]), np.ceil(places[-1]) + 1)[:, None] - places)
+    # A real slice has soft edges, so this is a Gaussian with a slab's variance.
+    profiles = np.exp(-6 * away**2)
+    return np.maximum(1 - away, 0).T @ (profiles / profiles.sum(axis=1, keepdims=True))
 
 
 def _apparent(data: Array) -> Array:

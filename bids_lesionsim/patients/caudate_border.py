@@ -1,0 +1,35 @@
+"""Tells where a caudate's outline is a guess: a lesion beside it can be just as dark."""
+
+from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
+from bids_lesionsim.imaging.morphology import within
+from bids_lesionsim.imaging.volume import Labels, Mask
+
+_CAUDATES = [structure for structure in PAPER_STRUCTURES if structure.name.endswith("Caudate")]
+_BORDER_MM = 2.5
+# On aged atlases, volumes were up to 30% off above this share of the border.
+_LARGEST_SHARE = 0.12
+
+
+def caudate_warnings(labels: Labels, found: Mask | None, masked: Mask | None) -> list[str]:
+    """`found` is what the segmenter took for lesions, and `masked` what the user gave it."""
+    if found is None:
+        return []
+    unmasked = found.with_data(found.data & ~masked.data) if masked else found
+    names = [each.name for each in _CAUDATES if _borders(labels, each.value, unmasked)]
+    if not names:
+        return []
+    return [
+        f"Dark white matter that no lesion mask covers borders {' and '.join(names)}, so the "
+        "volume may be off by a tenth or more. Check the outline, or give a mask that covers it."
+    ]
+
+
+def _borders(labels: Labels, value: int, lesions: Mask) -> bool:
+    inside = Mask(labels.data == value, labels.grid)
+    if not inside.data.any():
+        return False
+    # Thick slices would else leave the top and bottom without a border.
+    reach_mm = max(_BORDER_MM, labels.grid.spacing_mm.max())
+    box = labels.grid.box_around(inside.data, reach_mm)
+    border = within(inside.crop(box), reach_mm).data & ~inside.data[box]
+    return bool(lesions.data[box][border].mean() > _LARGEST_SHARE)

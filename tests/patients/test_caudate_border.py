@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+
+from bids_lesionsim.imaging.grid import Grid
+from bids_lesionsim.imaging.volume import Labels, Mask
+from bids_lesionsim.patients.caudate_border import caudate_warnings
+
+
+@pytest.mark.parametrize("thickness_mm", [1, 5])
+def test_a_caudate_is_doubted_under_wide_lesions_that_no_mask_covers(thickness_mm):
+    grid = Grid((40, 20, 20), np.diag([1, 1, thickness_mm, 1]))
+    labels = Labels(np.zeros(grid.shape, Labels.dtype), grid)
+    labels.data[5:11, 5:11, 5:9], labels.data[28:34, 5:11, 5:9] = 11, 50
+    lesions = Mask(np.zeros(grid.shape, bool), grid)
+    lesions.data[:20, :, 9:13] = lesions.data[30:32, 7:9, 9] = True
+
+    (warning,) = caudate_warnings(labels, lesions, None)
+    assert "borders Left-Caudate, so" in warning
+    assert not caudate_warnings(labels, lesions, lesions)
