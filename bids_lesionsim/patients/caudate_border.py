@@ -28,8 +28,6 @@ def _borders(labels: Labels, value: int, lesions: Mask) -> bool:
     inside = Mask(labels.data == value, labels.grid)
     if not inside.data.any():
         return False
-    # Thick slices would else leave the top and bottom without a border.
-    reach_mm = max(_BORDER_MM, labels.grid.spacing_mm.max())
-    box = labels.grid.box_around(inside.data, reach_mm)
-    border = within(inside.crop(box), reach_mm).data & ~inside.data[box]
-    return bool(lesions.data[box][border].mean() > _LARGEST_SHARE)
+    box = labels.grid.box_around(inside.data, _BORDER_MM)
+    border = within(inside.crop(box), _BORDER_MM).data & ~inside.data[box]
+    return bool(lesions.data[box][border].sum() > _LARGEST_SHARE * border.sum())

@@ -12,7 +12,7 @@ def test_a_caudate_is_doubted_under_wide_lesions_that_no_mask_covers(thickness_m
     labels = Labels(np.zeros(grid.shape, Labels.dtype), grid)
     labels.data[5:11, 5:11, 5:9], labels.data[28:34, 5:11, 5:9] = 11, 50
     lesions = Mask(np.zeros(grid.shape, bool), grid)
-    lesions.data[:20, :, 9:13] = lesions.data[30:32, 7:9, 9] = True
+    lesions.data[:5] = lesions.data[27, 7:9, 6] = True
 
     (warning,) = caudate_warnings(labels, lesions, None)
     assert "borders Left-Caudate, so" in warning
