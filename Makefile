@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 export PATH := $(BIN):$(PATH)
 
-.PHONY: install demo test lint bench test-wheel test-container test-slurm
+.PHONY: install demo test test-real lint bench test-wheel test-container test-slurm
 
 install: $(INSTALLED)
 
@@ -17,7 +18,10 @@ demo: $(INSTALLED)
 	$(BIN)/lesionsim demo demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not real_scans" $(ARGS)
+
+test-real: $(INSTALLED)
+	$(PYTEST) -m real_scans $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -3,11 +3,18 @@ import re
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
+from tests.support import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_scans") and not SHARED.is_dir():
+        pytest.skip("needs the real scans: set LESIONSIM_TEST_DATA")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -18,6 +25,13 @@ def pytest_runtest_makereport():
     if allowed and report.skipped and not re.search(allowed, report.longrepr[2]):
         report.outcome, report.longrepr = "failed", f"may not be skipped: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread_for_linear_algebra():
+    """As the commands have. Idle BLAS threads spin, and take the other test processes' cores."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

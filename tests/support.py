@@ -8,9 +8,8 @@ import pytest
 
 SHARED = Path(os.environ.get("LESIONSIM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-needs_real_scans = pytest.mark.skipif(
-    not SHARED.is_dir(), reason="needs the real scans: set LESIONSIM_TEST_DATA"
-)
+# `make test-real` runs these, and conftest.py skips them where there are no scans.
+needs_real_scans = pytest.mark.real_scans
 
 
 def needs_program(name):

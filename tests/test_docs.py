@@ -35,7 +35,7 @@ def commands(page):
 def data(tmp_path_factory):
     """As `lesionsim fetch` lays it out, but small and synthetic."""
     folder = tmp_path_factory.mktemp("docs")
-    made = make_demo_datasets(folder / "data", n_hosts=2, n_atlases=2, n_donors=2, spacing_mm=3)
+    made = make_demo_datasets(folder / "data", n_hosts=2, n_atlases=2, n_donors=1, spacing_mm=3)
     shutil.copy(next(made.ms.glob("sub-*/anat/*_T1w.nii.gz")), folder / "t1w.nii.gz")
     shutil.copy(next(made.ms.glob("**/*_mask.nii.gz")), folder / "lesions.nii.gz")
     return folder

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from bids_lesionsim.errors import UsageError
 from bids_lesionsim.model.arguments import one_or_more
+from bids_lesionsim.registration.elastix_parameters import ParameterSet
 from bids_lesionsim.segmenters.methods import Method
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class SegmenterOptions:
     fs_license_file: Path | None = None
     freesurfer_stage: Literal["full", "subcortical"] = "full"
     definitions: tuple[Path, ...] = ()
-    elastix_parameters: Literal["quick", "par0009"] = "quick"
+    elastix_parameters: ParameterSet = "quick"
 
     def __post_init__(self) -> None:
         licence = self.fs_license_file
@@ -60,7 +61,7 @@ class SegmenterOptions:
         object.__setattr__(self, "definitions", tuple(map(Path, one_or_more(self.definitions))))
         if (stage := self.freesurfer_stage) not in ("full", "subcortical"):
             raise UsageError(f"freesurfer_stage is {stage!r}: choose full or subcortical.")
-        if (parameters := self.elastix_parameters) not in ("quick", "par0009"):
+        if (parameters := self.elastix_parameters) not in get_args(ParameterSet):
             raise UsageError(f"elastix_parameters is {parameters!r}: choose quick or par0009.")
 
 

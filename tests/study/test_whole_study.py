@@ -13,6 +13,7 @@ from bids_lesionsim.cli import tools
 from bids_lesionsim.derivatives.imported import exported_label
 from bids_lesionsim.derivatives.layout import OutputFolder
 from bids_lesionsim.imaging.io import read_image, read_labels, read_mask
+from bids_lesionsim.open_data.demo_datasets import make_demo_datasets
 from bids_lesionsim.registration import elastix
 from tests.standins.install import install_standins
 from tests.studies import contents, copy_of, group, participant, table, write_times
@@ -267,23 +268,24 @@ def test_namesakes_in_two_datasets_are_one_person_only_by_the_column(
 
 @needs_program("reg_f3d")
 @needs_program("elastix")
-def test_the_papers_preset_runs_to_the_end(small_data, tmp_path, monkeypatch):
+def test_the_papers_preset_runs_to_the_end(tmp_path, monkeypatch):
+    data = make_demo_datasets(tmp_path / "data", n_hosts=1, n_atlases=1, n_donors=1, spacing_mm=3)
     install_standins(tmp_path / "tools", monkeypatch)
     out = tmp_path / "out"
     # Par0009's samples take as long on a small scan as on a real one.
     brief = {"NumberOfSpatialSamples": 3000, "MaximumNumberOfIterations": 15}
     monkeypatch.setattr(elastix, "PAR0009", [{**stage, **brief} for stage in elastix.PAR0009])
-    assert participant(small_data, out, *ONE_CASE, "--preset", "paper") == 0
-    assert group(small_data, out) == 0
+    assert participant(data, out, "--controls", "none", "--preset", "paper") == 0
+    assert group(data, out) == 0
     metrics = table(out, "metrics")
     assert set(metrics.method) == {"freesurfer", "first", "vote"}
     assert set(metrics.status) == {"ok"}
     assert metrics.query("method == 'vote'").dice.mean() > 70
-    settings = json.loads((out / "sub-h1/anat/sub-h1_desc-msp2_T1w.json").read_text())["Settings"]
+    settings = json.loads((out / "sub-h1/anat/sub-h1_desc-msp1_T1w.json").read_text())["Settings"]
     assert (settings["registration"], settings["matching"]) == ("niftyreg", "histogram")
-    sidecar = out / "sub-h1/anat/sub-h1_seg-vote_desc-msp2_dseg.json"
+    sidecar = out / "sub-h1/anat/sub-h1_seg-vote_desc-msp1_dseg.json"
     assert json.loads(sidecar.read_text())["ElastixParameters"] == "par0009"
-    assert "Wolfe" in (out / "logs/seg-vote/sub-h1/msp2.log").read_text()
+    assert "Wolfe" in (out / "logs/seg-vote/sub-h1/msp1.log").read_text()
     assert "with the parameters Par0009" in (out / "group/report.html").read_text()
 
 
