@@ -87,7 +87,7 @@ def main() -> None:
         )
 
     by_structure = rows.groupby("structure", sort=False)[["dice", "error_pct"]]
-    print(by_structure.agg(["mean", "min", "max"]).round(1), end="\n\n")
+    print(by_structure.agg(["mean", "std", "min", "max"]).round(1).to_string(), end="\n\n")
     rows = rows[~rows["is_ventricle"]]
     by_scan = rows.groupby("scan")[["dice", "wall_s", "cpu_s", "warnings"]].mean()
     print(by_scan.round(2).to_string(), end="\n\n")
