@@ -13,8 +13,11 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("real_scans") and not SHARED.is_dir():
-        pytest.skip("needs the real scans: set LESIONSIM_TEST_DATA")
+    if marker := item.get_closest_marker("real_scans"):
+        if not SHARED.is_dir():
+            pytest.skip("needs the real scans: set LESIONSIM_TEST_DATA")
+        if absent := [name for name in marker.args if not (SHARED / name).exists()]:
+            pytest.skip(f"needs {absent[0]}, which `fetch` does not give")
 
 
 @pytest.hookimpl(wrapper=True)

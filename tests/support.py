@@ -8,7 +8,7 @@ import pytest
 
 SHARED = Path(os.environ.get("LESIONSIM_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
-# `make test-real` runs these, and conftest.py skips them where there are no scans.
+# Its arguments are what a test needs of `SHARED` that `lesionsim fetch` does not give.
 needs_real_scans = pytest.mark.real_scans
 
 

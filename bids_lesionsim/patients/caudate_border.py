@@ -1,21 +1,28 @@
 """Tells where a caudate's outline is a guess: a lesion beside it can be just as dark."""
 
+from collections.abc import Container
+
 from bids_lesionsim.anatomy.structures import PAPER_STRUCTURES
 from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Labels, Mask
 
 _CAUDATES = [structure for structure in PAPER_STRUCTURES if structure.name.endswith("Caudate")]
 _BORDER_MM = 2.5
+# `fusion` reports lesions in cells of two voxels, which reach beyond a mask.
+_MASK_RIM_MM = 1.5
 # On aged atlases, volumes were up to 30% off above this share of the border.
 _LARGEST_SHARE = 0.12
 
 
-def caudate_warnings(labels: Labels, found: Mask | None, masked: Mask | None) -> list[str]:
+def caudate_warnings(
+    labels: Labels, measured: Container[str], found: Mask | None, masked: Mask | None
+) -> list[str]:
     """`found` is what the segmenter took for lesions, and `masked` what the user gave it."""
     if found is None:
         return []
-    unmasked = found.with_data(found.data & ~masked.data) if masked else found
-    names = [each.name for each in _CAUDATES if _borders(labels, each.value, unmasked)]
+    if masked:
+        found = found.with_data(found.data & ~within(masked, _MASK_RIM_MM).data)
+    names = [c.name for c in _CAUDATES if c.name in measured and _borders(labels, c.value, found)]
     if not names:
         return []
     return [
@@ -26,8 +33,6 @@ def caudate_warnings(labels: Labels, found: Mask | None, masked: Mask | None) ->
 
 def _borders(labels: Labels, value: int, lesions: Mask) -> bool:
     inside = Mask(labels.data == value, labels.grid)
-    if not inside.data.any():
-        return False
     box = labels.grid.box_around(inside.data, _BORDER_MM)
     border = within(inside.crop(box), _BORDER_MM).data & ~inside.data[box]
     return bool(lesions.data[box][border].sum() > _LARGEST_SHARE * border.sum())

@@ -205,7 +205,7 @@ def _measured(
             trusted[total.name] = sum(trusted[name] for name in total.members)
     absent = [each.name for each in PAPER_STRUCTURES if each.name not in {*trusted, *untrusted}]
     warnings = [f"The method did not label {', '.join(absent)}."] if absent else []
-    warnings += caudate_warnings(labels.require(), labels.found_lesions, lesions)
+    warnings += caudate_warnings(labels.require(), trusted, labels.found_lesions, lesions)
     whole, reasons = of_brain.result()
     if named_in(labels.findings, "cut"):
         whole = {name: mm3 for name, mm3 in whole.items() if name != "Brain"}

@@ -92,7 +92,7 @@ def test_a_scan_with_no_brain_is_refused():
         find_brain(Image(np.random.default_rng(0).random(grid.shape), grid))
 
 
-@needs_real_scans
+@needs_real_scans("heads")
 def test_the_icbm152_head():
     image, brain = read_head(SHARED, "icbm152")
     assert dice(find_brain(image), brain) > 0.96

@@ -116,7 +116,7 @@ def test_a_skull_that_is_not_seen_gives_no_etiv(head):
             intracranial_volume_mm3(t1w.with_data(data), pose)
 
 
-@needs_real_scans
+@needs_real_scans("recon-all")
 def test_a_real_head_agrees_with_freesurfer():
     t1w = read_image(SHARED / "recon-all/mri/orig.mgz")
     # BrainSegVolNotVent and eTIV in its aseg.stats.
@@ -124,7 +124,7 @@ def test_a_real_head_agrees_with_freesurfer():
     assert etiv_mm3(t1w) == pytest.approx(1_560_839, rel=0.05)
 
 
-@needs_real_scans
+@needs_real_scans("visits")
 def test_two_real_visits_have_one_etiv():
     first, second = map(read_image, sorted(SHARED.glob("visits/sub-01/*/anat/*_T1w.nii.gz")))
     assert etiv_mm3(first) == pytest.approx(etiv_mm3(second), rel=0.015)

@@ -140,13 +140,13 @@ def test_labels_are_never_wrapped_or_rounded(values):
         Labels(np.reshape(values, (1, 1, 1)), Grid((1, 1, 1), np.eye(4)))
 
 
-@needs_real_scans
+@needs_real_scans("contrasts")
 @pytest.mark.parametrize("name", ["lj07_T2w", "sub-lj19_FLAIR"])
 def test_other_real_contrasts_are_failures(name):
     assert "does not look like a T1w" in failure_among(assess_scan(real(name)).findings)
 
 
-@needs_real_scans
+@needs_real_scans("contrasts", "ms/sub-ct39")
 @pytest.mark.parametrize("name", ["lj19_ce-gad_T1w", "sub-1125_ses-1_T1w", "sub-ct39_T1w"])
 def test_unusual_real_scans_raise_no_doubt(name):
     found = assess_scan(real(name))

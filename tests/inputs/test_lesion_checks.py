@@ -52,7 +52,7 @@ def test_anatomy_is_told_from_lesions(host, values, found):
     assert found in anatomy_in(Mask(np.isin(labels.data, values), t1w.grid), t1w)
 
 
-@needs_real_scans
+@needs_real_scans("ms/sub-ct18", "ms/sub-ct39")
 @pytest.mark.parametrize(("label", "dilation_mm"), [("ct18", 0), ("ct39", 2), ("lj19", 3)])
 def test_faint_and_very_large_masks_pass(caplog, label, dilation_mm):
     scan = patient(label)

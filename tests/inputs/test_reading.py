@@ -298,11 +298,14 @@ def test_unvalidated_atlases_load_neither_pybids_nor_pandas(root):
 @needs_real_scans
 def test_the_real_datasets():
     hosts = read_hosts(SHARED / "healthy", ALL)
-    assert (len(hosts), len({host.person for host in hosts})) == (11, 8)
+    assert len(hosts) == len(list(SHARED.glob("healthy/sub-*/*/anat/*_T1w.nii.gz")))
+    assert (
+        len({host.person for host in hosts}) == len(list(SHARED.glob("healthy/sub-*"))) < len(hosts)
+    )
     assert all(host.labels for host in hosts)
     assert len(read_atlases(SHARED / "atlases", ALL)) == 15
     labels = [donor.label for donor in read_donors([SHARED / "ms"], ALL)]
-    assert labels == ["ct18", "ct39", "lj07", "lj19", "lj26"]
+    assert labels == sorted(path.name.removeprefix("sub-") for path in SHARED.glob("ms/sub-*"))
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_the_digest_is_gits():
     assert git_blob_sha1(b"hello\n") == "ce013625030ba8dba906f756967f9e9ca394464a"
 
 
-@needs_real_scans
+@needs_real_scans("downloads.tsv")
 def test_the_catalog_has_the_published_addresses_and_digests():
     with (SHARED / "downloads.tsv").open() as file:
         published = {

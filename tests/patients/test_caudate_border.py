@@ -14,6 +14,8 @@ def test_a_caudate_is_doubted_under_wide_lesions_that_no_mask_covers(thickness_m
     lesions = Mask(np.zeros(grid.shape, bool), grid)
     lesions.data[:5] = lesions.data[27, 7:9, 6] = True
 
-    (warning,) = caudate_warnings(labels, lesions, None)
+    both = {"Left-Caudate", "Right-Caudate"}
+    (warning,) = caudate_warnings(labels, both, lesions, None)
     assert "borders Left-Caudate, so" in warning
-    assert not caudate_warnings(labels, lesions, lesions)
+    assert not caudate_warnings(labels, both, lesions, lesions)
+    assert not caudate_warnings(labels, {"Right-Caudate"}, lesions, None)

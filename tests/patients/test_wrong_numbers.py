@@ -139,7 +139,7 @@ def test_a_fill_records_what_it_depends_on_and_no_more(ms, tmp_path):
     assert sidecar["LesionMask"]["Lesions"] > 0
 
 
-@needs_real_scans
+@needs_real_scans("visits")
 def test_the_real_visit_that_cuts_the_medulla_has_no_brainstem_volume(small_data, tmp_path):
     t1w = SHARED / "visits/sub-01/ses-1/anat/sub-01_ses-1_T1w.nii.gz"
     (result,) = bids_lesionsim.segment(

@@ -53,6 +53,8 @@ def test_thick_slices_are_found_whether_or_not_the_header_tells(blobs, axis):
     thick = respaced(blobs, tuple(np.roll([4, 1, 1], axis)))
     stored_thin = resample(thick, blobs.grid)
     assert Slices.of(stored_thin, thick.grid) == Slices(axis, 4, thick.grid)
+    sheared = Grid(thick.grid.shape, (np.eye(4) + 0.05 * np.eye(4, k=1)) @ thick.grid.affine)
+    assert Slices.of(stored_thin, sheared) == Slices(axis, 4)
     found = Slices.of(stored_thin, blobs.grid)
     assert found.axis == axis
     assert 3 <= found.thickness <= 5

@@ -82,7 +82,7 @@ def test_what_a_method_does_not_label_is_not_a_failure(small_data, cortex, tmp_p
     assert "structures: Left-Cortex was" in capsys.readouterr().err
 
 
-@needs_real_scans
+@needs_real_scans("recon-all")
 def test_a_real_aparc_aseg_is_scored_as_freesurfer_counts_it(cortex, tmp_path):
     anat, mri = tmp_path / "healthy/sub-01/anat", SHARED / "recon-all/mri"
     anat.mkdir(parents=True)

@@ -107,7 +107,7 @@ def _unclear(scan: Image, slices: Slices, white: Array, contrast: Contrast | Non
 
 def settled(roi: RegionOfInterest, library: Library) -> RegionOfInterest:
     """The fit to the mean atlas on the finest level, of intensities and of shapes in turn."""
-    stages = FINE
+    stages: tuple[Stage, ...] = FINE
     if roi.slices.thickness > _THICKNESS[0]:
         steps = round(np.interp(roi.unclear, (0, 1), _THICK_STEPS))
         stages = (replace(FINE[0], steps=steps),) * _THICK_ROUNDS

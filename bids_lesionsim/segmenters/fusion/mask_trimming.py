@@ -12,8 +12,8 @@ from bids_lesionsim.imaging.morphology import within
 from bids_lesionsim.imaging.volume import Image, Mask
 
 _LEVEL_PERCENTILES = (0.7, 85)
-# In steps of two voxels. Resampling a stripped scan leaves a rim that is darker than any CSF.
-_RIM_STEPS = 3
+# Resampling a stripped scan leaves a rim that is darker than any CSF.
+_STEP_MM, _RIM_STEPS = 2.0, 3
 # Of the way from CSF to white matter.
 _BRIGHTEST_CSF = 0.25
 _NOISE_SIGMA_MM = 0.4
@@ -22,10 +22,12 @@ _REACH_MM = 3.0
 
 def without_csf(lesions: Mask, t1w: Image, brain: Mask) -> Mask:
     """Less what is as dark as CSF, and joined to CSF that lies just outside the mask."""
-    inner = ndimage.binary_erosion(brain.data[::2, ::2, ::2], iterations=_RIM_STEPS)
-    if not (visible := inner & ~lesions.data[::2, ::2, ::2]).any() or not lesions.data.any():
+    strides = np.maximum(np.rint(_STEP_MM / t1w.grid.spacing_mm), 1).astype(int)
+    sparse = tuple(slice(None, None, stride) for stride in strides)
+    inner = ndimage.binary_erosion(brain.data[sparse], iterations=_RIM_STEPS)
+    if not (visible := inner & ~lesions.data[sparse]).any() or not lesions.data.any():
         return lesions
-    csf, white = np.percentile(t1w.data[::2, ::2, ::2][visible], _LEVEL_PERCENTILES)
+    csf, white = np.percentile(t1w.data[sparse][visible], _LEVEL_PERCENTILES)
     box = lesions.grid.box_around(lesions.data, _REACH_MM)
     masked, seen = lesions.crop(box), gaussian(t1w.data[box], _NOISE_SIGMA_MM / t1w.grid.spacing_mm)
     dark = (seen < csf + _BRIGHTEST_CSF * (white - csf)) & brain.data[box]

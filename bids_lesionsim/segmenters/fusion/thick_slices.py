@@ -19,6 +19,7 @@ _BRIGHTEST = 1.2
 # Up to the first, axes differ by their anatomy alone.
 _THICKNESS_BY_LOSS = ((0.6, 0.8, 1.15, 1.8), (1, 2.2, 3, 4.5))
 _SURELY_THICK = 1.8
+_LARGEST_SHEAR = 0.01
 # Where the slices' places are known, the model of their blur is close and needs less of a penalty.
 _ROUGHNESS_PENALTY, _PENALTY_IF_PLACED = 0.03, 0.005
 
@@ -48,7 +49,7 @@ class Deconvolution:
 class Slices:
     """`thickness` is in voxels of the working grid, along its `axis`; 1 if they are no thicker.
 
-    `stored` is their own grid, unless they were resampled to thin ones.
+    `stored` is their own grid, unless they are sheared or were resampled to thin ones.
     """
 
     axis: int = 0
@@ -62,6 +63,9 @@ class Slices:
         placed = by_header.max() > _SURELY_THICK
         thickness = by_header if placed else np.maximum(_apparent(working.data), by_header)
         thickest = round(max(float(thickness.max()), 1), 1)
+        # Sheared slices lie askew to the working grid, so each row of voxels would differ.
+        axes = stored.affine[:3, :3] / stored.spacing_mm
+        placed &= np.allclose(axes.T @ axes, np.eye(3), atol=_LARGEST_SHEAR)
         return cls(int(thickness.argmax()), thickest, stored if placed else None)
 
     def deconvolution(self, grid: Grid) -> Deconvolution:
@@ -79,7 +83,8 @@ class Slices:
         penalty = _ROUGHNESS_PENALTY if self.stored is None else _PENALTY_IF_PLACED
         roughness = (self.thickness - 1) * np.diff(identity, axis=0)
         wiener = np.linalg.solve(blur.T @ blur + penalty * roughness.T @ roughness, blur.T)
-        return Deconvolution(self.axis, np.float32(wiener), np.float32(identity - wiener @ blur))
+        lost = identity - wiener @ blur
+        return Deconvolution(self.axis, wiener.astype(np.float32), lost.astype(np.float32))
 
 
 def _sliced_and_interpolated(places: Array) -> Array:
