@@ -76,7 +76,7 @@ def test_scores_of_another_version_are_never_mixed_in(tmp_path, monkeypatch):
 
 def test_the_shipped_scores_are_whole():
     table = reference_scores()
-    assert {"fusion", "greedy", "samseg", "brainchop"} <= set(table.method)
+    assert {"fusion", "vote", "greedy", "samseg", "brainchop"} <= set(table.method)
     assert table.notna().all(axis=None)
 
 
