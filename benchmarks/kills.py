@@ -19,7 +19,7 @@ from bids_lesionsim import store
 def results(healthy: Path, out: Path) -> dict[Path, str]:
     measure(APP, healthy, out, "group")
     files = (*out.glob("[!w]*/**/*.nii.gz"), *out.glob("[!w]*/**/*.tsv"))
-    return {file.relative_to(out): store.file_fingerprint(file) for file in files}
+    return {file.relative_to(out): store.file_fingerprint(file) for file in files if file.is_file()}
 
 
 def main() -> int:
