@@ -31,19 +31,15 @@ def commands(page):
     return [line for line in lines if line.split(" ")[0] in PROGRAMS and "[" not in line]
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    """As `lesionsim fetch` lays it out, but small and synthetic."""
-    folder = tmp_path_factory.mktemp("docs")
-    made = make_demo_datasets(folder / "data", n_hosts=2, n_atlases=2, n_donors=1, spacing_mm=3)
-    shutil.copy(next(made.ms.glob("sub-*/anat/*_T1w.nii.gz")), folder / "t1w.nii.gz")
-    shutil.copy(next(made.ms.glob("**/*_mask.nii.gz")), folder / "lesions.nii.gz")
-    return folder
-
-
 @pytest.fixture
-def as_a_reader(data, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(data, tmp_path / "here"))
+def as_a_reader(request, tmp_path, monkeypatch):
+    """In a folder as `lesionsim fetch` lays it out, but small and synthetic."""
+    # An export for training splits the donors, and so needs two.
+    donors, here = 2 if "data.md" in request.node.name else 1, tmp_path / "here"
+    made = make_demo_datasets(here / "data", n_hosts=2, n_atlases=2, n_donors=donors, spacing_mm=3)
+    shutil.copy(next(made.ms.glob("sub-*/anat/*_T1w.nii.gz")), here / "t1w.nii.gz")
+    shutil.copy(next(made.ms.glob("**/*_mask.nii.gz")), here / "lesions.nii.gz")
+    monkeypatch.chdir(here)
     monkeypatch.setenv("LESIONSIM_ATLAS_DIR", "data/atlases")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
